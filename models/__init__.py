@@ -1,0 +1,1 @@
+"""Text in, scores out: text preparation, architectures, training, evaluation and weights."""

@@ -1,0 +1,1 @@
+"""What runs: policy, history, the moderator and its doors."""

@@ -1,0 +1,1 @@
+"""The `douse` command. Its modules import heavy libraries only inside a command."""
