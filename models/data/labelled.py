@@ -1,0 +1,149 @@
+"""Labelled comments, for training and evaluation."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..scorer import LABELS, ModelError
+from .columns import TEXT_NAMES, listed
+from .kaggle import labels_file
+from .sheet import Sheet, as_text, parse_label, read_sheet
+
+GROUP_COLUMNS = ("functionality", "identity", "template", "community", "group")
+
+_THOUSANDS_OR_DECIMAL = re.compile(r"[1-9]\d{0,2},\d{3}")
+
+
+@dataclass(frozen=True)
+class Labelled:
+    texts: list[str]
+    labels: tuple[str, ...]
+    """Those of LABELS that the files have, in that order."""
+    targets: NDArray[np.float32]
+    """One row for each text and one column for each label, from 0 to 1. NaN is unknown."""
+    weights: NDArray[np.float32]
+    sources: NDArray[np.int64]
+    """The index of each row's file among the paths."""
+    ids: list[str]
+    """The id column, or else the row's number in its file."""
+    groups: dict[str, list[str]]
+    """Each grouping column's values, empty where a row is in no group."""
+
+
+def read_labelled(paths: Sequence[Path], group_by: Sequence[str] = GROUP_COLUMNS) -> Labelled:
+    """Reads CSV, TSV or JSON Lines files, compressed or not. Rows with no known label are left out.
+
+    A file of texts without labels takes them by id from a file of labels without texts: one among
+    `paths`, or else `NAME_labels.*` beside it, as with Jigsaw's `test.csv`.
+    """
+    sheets = {index: read_sheet(Path(path)) for index, path in enumerate(paths)}
+    label_sheets = [sheets.pop(index) for index in list(sheets) if _is_labels_only(sheets[index])]
+    for index, sheet in sheets.items():
+        if sheet.find(*TEXT_NAMES) and not sheet.label_columns():
+            if label_sheets:
+                _join(sheet, label_sheets.pop(0))
+            elif beside := labels_file(Path(paths[index])):
+                _join(sheet, read_sheet(beside))
+    if label_sheets:
+        unused = label_sheets[0]
+        raise ModelError(
+            f"{unused.name} has labels but no comment_text column, and no file of texts goes with "
+            f"it; its columns are {listed(unused.columns)}"
+        )
+    return _gather(sheets, group_by)
+
+
+def _gather(sheets: dict[int, Sheet], group_by: Sequence[str]) -> Labelled:
+    if not sheets:
+        raise ModelError("no file of labelled comments was given")
+    files = list(sheets.values())
+    texts = [text for sheet in files for text in sheet.texts()]
+    labels = tuple(label for label in LABELS if any(sheet.find(label) for sheet in files))
+    targets = np.concatenate([_targets(sheet, labels) for sheet in files])
+    weights = np.concatenate([_weights(sheet) for sheet in files])
+    sources = np.repeat(list(sheets), [len(sheet.lines) for sheet in files])
+    ids = [id_ for sheet in files for id_ in sheet.ids() or _row_numbers(sheet)]
+    groups = {
+        name: [value for sheet in files for value in _group(sheet, name)]
+        for name in group_by
+        if any(sheet.find(name) for sheet in files)
+    }
+    kept = np.flatnonzero(~np.isnan(targets).all(axis=1)).tolist()
+    return Labelled(
+        texts=[texts[row] for row in kept],
+        labels=labels,
+        targets=targets[kept],
+        weights=weights[kept],
+        sources=sources[kept],
+        ids=[ids[row] for row in kept],
+        groups={name: [values[row] for row in kept] for name, values in groups.items()},
+    )
+
+
+def _is_labels_only(sheet: Sheet) -> bool:
+    return bool(sheet.label_columns()) and not sheet.find(*TEXT_NAMES)
+
+
+def _join(texts: Sheet, labels: Sheet) -> None:
+    text_ids, label_ids = texts.ids(), labels.ids()
+    if text_ids is None or label_ids is None:
+        raise ModelError(f"{texts.name} and {labels.name} both need an id column to be joined")
+    row_of = {id_: row for row, id_ in enumerate(label_ids)}
+    if len(row_of) < len(label_ids):
+        raise ModelError(f"{labels.name} repeats an id, so it cannot be joined to {texts.name}")
+    if missing := [id_ for id_ in text_ids if id_ not in row_of]:
+        raise ModelError(
+            f"{labels.name} lacks {len(missing):,} ids of {texts.name}: {listed(missing[:3])}"
+        )
+    for name, cells in labels.columns.items():
+        texts.columns.setdefault(name, [cells[row_of[id_]] for id_ in text_ids])
+
+
+def _targets(sheet: Sheet, labels: tuple[str, ...]) -> NDArray[np.float32]:
+    columns = sheet.label_columns()
+    if not columns:
+        raise ModelError(
+            f"{sheet.name} has no label column ({', '.join(LABELS)}); "
+            f"its columns are {listed(sheet.columns)}"
+        )
+    targets = np.full((len(sheet.lines), len(labels)), np.nan, np.float32)
+    for label, column in columns.items():
+        targets[:, labels.index(label)] = sheet.parsed(column, parse_label)
+    if np.isnan(targets).all():
+        raise ModelError(f"{sheet.name} has no labelled rows: every label is empty or -1")
+    return targets
+
+
+def _weights(sheet: Sheet) -> NDArray[np.float32]:
+    column = sheet.find("weight", "sample_weight")
+    values = sheet.parsed(column, _parse_weight) if column else [1.0] * len(sheet.lines)
+    return np.array(values, np.float32)
+
+
+def _parse_weight(cell: Any) -> float:
+    text = as_text(cell).strip()
+    if _THOUSANDS_OR_DECIMAL.fullmatch(text):
+        raise ValueError("that comma is ambiguous: write a decimal point and no separators")
+    try:
+        weight = float(text.replace(",", ".") or 1)
+    except ValueError:
+        weight = math.nan
+    if not 0 <= weight < 1e30:
+        raise ValueError("it must be a number, 0 or more")
+    return weight
+
+
+def _row_numbers(sheet: Sheet) -> list[str]:
+    return [str(number) for number in range(1, len(sheet.lines) + 1)]
+
+
+def _group(sheet: Sheet, name: str) -> list[str]:
+    column = sheet.find(name)
+    cells = sheet.columns[column] if column else [None] * len(sheet.lines)
+    return [as_text(cell).strip() for cell in cells]

@@ -1,0 +1,50 @@
+"""What every reader yields, and the readers of JSON Lines."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+NOT_UTF8 = "not UTF-8 text: save the file as UTF-8"
+
+
+class Unreadable(NamedTuple):
+    cause: str
+    raw: str
+
+
+Record = tuple[int, dict[str, Any] | Unreadable]
+"""A row, or why it cannot be read, with its position in the file (counted from 1)."""
+
+
+def is_text(line: str) -> bool:
+    """False if the line holds bytes that could not be decoded."""
+    if not line.isascii():
+        try:
+            line.encode()
+        except UnicodeEncodeError:
+            return False
+    return True
+
+
+def undecodable(line: str) -> Unreadable:
+    raw = line.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    return Unreadable(NOT_UTF8, raw.rstrip("\r\n"))
+
+
+def json_lines(lines: Iterable[str], loads: Callable[[str], Any] = json.loads) -> Iterator[Record]:
+    for number, line in enumerate(lines, 1):
+        if not is_text(line):
+            yield number, undecodable(line)
+            continue
+        try:
+            # Files joined by `cat` keep their byte-order marks.
+            record = loads(line.lstrip("\ufeff"))
+        except (ValueError, RecursionError) as error:
+            if line.strip():
+                cause = getattr(error, "msg", "too deep or too large")
+                yield number, Unreadable(f"not valid JSON: {cause}", line.rstrip("\r\n"))
+            continue
+        if type(record) is dict:
+            yield number, record
+        else:
+            yield number, Unreadable("not a JSON object", line.rstrip("\r\n"))
