@@ -16,7 +16,7 @@ def is_impermium(columns: Collection[str]) -> bool:
 
 
 def impermium_text(cell: str) -> str:
-    """Undoes the second pair of quotes and the Python escapes, which some rows went through twice."""
+    """Undoes the second pair of quotes and the Python escapes, which some rows have twice."""
     if len(cell) < 2 or cell[0] != '"' or cell[-1] != '"' or not cell.isascii():
         return cell
     once = _ESCAPE.sub(_unescape, cell[1:-1])

@@ -35,6 +35,13 @@ class Labelled:
     groups: dict[str, list[str]]
     """Each grouping column's values, empty where a row is in no group."""
 
+    def target(self, label: str) -> NDArray[np.float32]:
+        return self.targets[:, self.labels.index(label)]
+
+    def known_labels(self) -> list[str]:
+        """The labels that at least one row has a value for."""
+        return [label for label in self.labels if not np.isnan(self.target(label)).all()]
+
 
 def read_labelled(paths: Sequence[Path], group_by: Sequence[str] = GROUP_COLUMNS) -> Labelled:
     """Reads CSV, TSV or JSON Lines files, compressed or not. Rows with no known label are left out.
@@ -42,13 +49,17 @@ def read_labelled(paths: Sequence[Path], group_by: Sequence[str] = GROUP_COLUMNS
     A file of texts without labels takes them by id from a file of labels without texts: one among
     `paths`, or else `NAME_labels.*` beside it, as with Jigsaw's `test.csv`.
     """
-    sheets = {index: read_sheet(Path(path)) for index, path in enumerate(paths)}
+    return labelled_from([read_sheet(Path(path)) for path in paths], group_by)
+
+
+def labelled_from(files: Sequence[Sheet], group_by: Sequence[str] = GROUP_COLUMNS) -> Labelled:
+    sheets = dict(enumerate(files))
     label_sheets = [sheets.pop(index) for index in list(sheets) if _is_labels_only(sheets[index])]
-    for index, sheet in sheets.items():
+    for sheet in sheets.values():
         if sheet.find(*TEXT_NAMES) and not sheet.label_columns():
             if label_sheets:
                 _join(sheet, label_sheets.pop(0))
-            elif beside := labels_file(Path(paths[index])):
+            elif beside := labels_file(Path(sheet.name)):
                 _join(sheet, read_sheet(beside))
     if label_sheets:
         unused = label_sheets[0]

@@ -6,6 +6,7 @@ import typer
 
 from ...models.scorer import ModelError
 from ...schemas.errors import UserError
+from .evaluate import evaluate
 
 app = typer.Typer(
     help="Score comments for abuse, remember repeat offenders and publish verdicts.",
@@ -13,6 +14,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(evaluate)
 
 
 def main() -> None:

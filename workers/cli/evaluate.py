@@ -1,0 +1,153 @@
+"""`douse evaluate`: measure models on labelled comments."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ...schemas.errors import UserError
+
+if TYPE_CHECKING:
+    from ...models.data.labelled import Labelled
+    from ...models.data.sheet import Sheet
+    from ...models.scorer import Scorer
+
+
+def evaluate(
+    data: Annotated[
+        list[Path], typer.Argument(help="Labelled CSV or JSON Lines files, measured as one set.")
+    ],
+    model: Annotated[
+        list[str] | None,
+        typer.Option(help="A shipped name, a folder or hf:REPO. Repeat it to compare models."),
+    ] = None,
+    scores: Annotated[
+        list[Path] | None,
+        typer.Option(help="A file of stored scores by id, to compare like a model."),
+    ] = None,
+    threshold: Annotated[float, typer.Option(help="The lowest score that counts as a flag.")] = 0.5,
+    by: Annotated[
+        list[str] | None, typer.Option(help="A column to group by, in place of the usual ones.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
+    plots: Annotated[Path | None, typer.Option(help="A folder to draw figures in.")] = None,
+    device: Annotated[str, typer.Option(envvar="DOUSE_DEVICE", help="auto, cpu or cuda.")] = "auto",
+) -> None:
+    """Measure models on labelled comments, or their explanations on marked spans."""
+    from rich.console import Console
+
+    from ...models.data.sheet import read_sheet
+    from ...models.evaluation.spans import has_spans
+    from ...models.evaluation.tables import report_tables, span_tables
+
+    if not 0 <= threshold <= 1:
+        raise UserError("--threshold must be from 0 to 1")
+    if plots and not find_spec("matplotlib"):
+        raise UserError("--plots needs matplotlib: pip install 'douse[plots]'")
+    models = model or ([] if scores else ["default"])
+    sheets = [read_sheet(path) for path in data]
+    if any(map(has_spans, sheets)):
+        if scores or plots or by:
+            raise UserError("--scores, --plots and --by need labelled rows, not marked spans")
+        report, tables = _measure_spans(sheets, _load(models, device)), span_tables
+    else:
+        labelled = _labelled(sheets, by)
+        del sheets
+        report = _measure(labelled, models, device, scores or [], threshold, plots)
+        tables = report_tables
+    if as_json:
+        print(json.dumps(report, indent=2))
+        return
+    console = Console(width=None if sys.stdout.isatty() else 200)
+    for table in tables(report):
+        console.print(table)
+
+
+def _labelled(sheets: list["Sheet"], by: list[str] | None) -> "Labelled":
+    from ...models.data.columns import listed
+    from ...models.data.labelled import GROUP_COLUMNS, labelled_from
+
+    labelled = labelled_from(sheets, by or GROUP_COLUMNS)
+    if absent := [column for column in by or () if column not in labelled.groups]:
+        raise UserError(f"--by {absent[0]}: the columns are {listed(sheets[0].columns)}")
+    return labelled
+
+
+def _measure(
+    labelled: "Labelled",
+    models: list[str],
+    device: str,
+    score_files: list[Path],
+    threshold: float,
+    plots: Path | None,
+) -> dict[str, Any]:
+    from ...models.evaluation.report import measure
+    from ...models.evaluation.scored import read_scores, score_rows
+
+    # All that can be refused comes before the slow part.
+    stored = [read_scores(path, labelled) for path in score_files]
+    scorers = _load(models, device)
+    if plots:
+        plots.mkdir(parents=True, exist_ok=True)
+    scored = []
+    for scorer in scorers:
+        with _progress(scorer.name, len(labelled.texts)) as advance:
+            scored.append(score_rows(scorer, labelled, advance))
+    scored += stored
+    report = measure(labelled, scored, threshold)
+    if plots:
+        from ...models.evaluation.plots import draw_plots
+
+        histories = {
+            scorer.name: history
+            for scorer, model in zip(scorers, models, strict=True)
+            if (history := _loss_history(model))
+        }
+        for path in draw_plots(plots, labelled, scored, report, histories):
+            print(f"Drew {path}", file=sys.stderr)
+    return report
+
+
+def _measure_spans(sheets: list["Sheet"], scorers: list["Scorer"]) -> dict[str, Any]:
+    from ...models.evaluation.spans import measure_spans, read_marked
+
+    marked = read_marked(sheets)
+    reports = []
+    for scorer in scorers:
+        with _progress(scorer.name, len(marked.texts)) as advance:
+            reports.append(measure_spans(scorer, marked, advance))
+    return {"rows": len(marked.texts), "models": reports}
+
+
+def _load(models: list[str], device: str) -> list["Scorer"]:
+    if not models:
+        return []  # Stored scores alone need not wait for torch to load.
+    from ...models.loading import load_scorer
+
+    return [load_scorer(model, device) for model in models]
+
+
+def _loss_history(model: str) -> list[dict[str, float]]:
+    from ...models.loading import model_folder
+
+    if model.startswith("hf:"):
+        return []
+    return json.loads((model_folder(model) / "model.json").read_bytes()).get("history", [])
+
+
+@contextmanager
+def _progress(name: str, rows: int) -> Iterator[Callable[[int], None]]:
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(
+        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+    ) as progress:
+        yield partial(progress.advance, progress.add_task(escape(name), total=rows))
