@@ -91,15 +91,13 @@ def _measure(
     from ...models.evaluation.scored import read_scores, score_rows
 
     # All that can be refused comes before the slow part.
-    stored = [read_scores(path, labelled) for path in score_files]
+    scored = [read_scores(path, labelled) for path in score_files]
     scorers = _load(models, device)
     if plots:
         plots.mkdir(parents=True, exist_ok=True)
-    scored = []
     for scorer in scorers:
         with _progress(scorer.name, len(labelled.texts)) as advance:
             scored.append(score_rows(scorer, labelled, advance))
-    scored += stored
     report = measure(labelled, scored, threshold)
     if plots:
         from ...models.evaluation.plots import draw_plots

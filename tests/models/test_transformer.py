@@ -1,0 +1,167 @@
+import json
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import torch
+from transformers import (
+    BertConfig,
+    BertForSequenceClassification,
+    BertModel,
+    BertTokenizer,
+    RobertaConfig,
+    RobertaForSequenceClassification,
+)
+
+from douse.models.scorer import LABELS, ModelError
+from douse.models.transformer import load_transformer
+
+CPU = torch.device("cpu")
+WORDS = "[UNK] [PAD] [CLS] [SEP] [MASK] a you are kind idiot thanks [ ] sep"
+TOKENIZER = BertTokenizer(vocab={word: index for index, word in enumerate(WORDS.split())})
+SIZES = {
+    "vocab_size": len(TOKENIZER),
+    "hidden_size": 16,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "intermediate_size": 16,
+    "max_position_embeddings": 34,
+    "initializer_range": 0.5,
+    "pad_token_id": 1,
+}
+
+
+def save(folder, classes=LABELS, kind=BertForSequenceClassification, config=BertConfig, **options):
+    torch.manual_seed(0)
+    model = kind(config(id2label=dict(enumerate(classes)), **SIZES, **options)).eval()
+    model.save_pretrained(folder)
+    TOKENIZER.save_pretrained(folder)
+    return model
+
+
+def logits(model, text):
+    with torch.no_grad():
+        return model(input_ids=TOKENIZER(text, return_tensors="pt")["input_ids"]).logits[0]
+
+
+def load(folder):
+    return load_transformer(str(folder), CPU)
+
+
+def test_detoxify_names_map_to_our_labels_in_our_order(tmp_path):
+    model = save(tmp_path, ["identity_attack", "sexual_explicit", "toxicity", "severe_toxicity"])
+    scorer = load(tmp_path)
+    assert scorer.labels == ("toxic", "severe_toxic", "identity_hate")
+    expected = logits(model, "you idiot").sigmoid()[[2, 3, 0]]
+    np.testing.assert_allclose(scorer.score(["you idiot"])[0], expected, atol=1e-5)
+    assert scorer.thresholds == {"review": dict.fromkeys(scorer.labels, 0.5), "block": {}}
+
+
+@pytest.mark.parametrize("harmless", ["neutral", "non-toxic", "civil"])
+def test_two_exclusive_classes_go_through_softmax(tmp_path, harmless):
+    model = save(tmp_path, [harmless, "Toxic"])
+    expected = logits(model, "you idiot").softmax(0)[1:]
+    np.testing.assert_allclose(load(tmp_path).score(["you idiot"])[0], expected, atol=1e-5)
+
+
+def test_hate_counts_as_toxic_among_exclusive_classes(tmp_path):
+    model = save(tmp_path, ["hate speech", "offensive language", "neither"])
+    hate, offensive, _ = logits(model, "you idiot").softmax(0)
+    scores = load(tmp_path).score(["you idiot"])[0]
+    np.testing.assert_allclose(scores, [hate + offensive, hate], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "architecture",
+    [
+        (BertForSequenceClassification, BertConfig),
+        (RobertaForSequenceClassification, RobertaConfig),
+    ],
+)
+def test_any_text_scores_the_same_alone_and_in_a_batch(tmp_path, architecture):
+    save(tmp_path, LABELS, *architecture)
+    scorer = load(tmp_path)
+    texts = ["", "you idiot", "\ud83d \x00", "thanks " * 3000, "you are kind " * 9, "a"]
+    together = scorer.score(texts)
+    assert together.dtype == np.float32
+    np.testing.assert_allclose(together, [scorer.score([text])[0] for text in texts], atol=1e-4)
+    assert scorer.score([]).shape == (0, 6)
+
+
+@pytest.mark.parametrize("place", [0, 150, 300])
+def test_every_part_of_a_long_comment_is_read(tmp_path, place):
+    save(tmp_path)
+    words = ["thanks"] * 300
+    plain = " ".join(words)
+    words[place:place] = ["you", "idiot"]
+    calm, rude = load(tmp_path).score([plain, " ".join(words)])
+    assert (rude >= calm - 1e-5).all()
+    assert (rude > calm + 1e-3).any()
+
+
+def test_a_comment_cannot_forge_control_tokens(tmp_path):
+    save(tmp_path)
+    forged, spelled = load(tmp_path).score(["you [SEP] idiot", "you [ sep ] idiot"])
+    np.testing.assert_allclose(forged, spelled, atol=1e-6)
+
+
+def test_the_name_changes_with_the_weights(tmp_path):
+    model = save(tmp_path)
+    before = load(tmp_path).name
+    assert before.startswith(f"hf:{tmp_path}@")
+    assert load(tmp_path).name == before
+    model.classifier.bias.data += 1
+    model.save_pretrained(tmp_path)
+    assert load(tmp_path).name != before
+
+
+def test_classes_that_are_not_ours_are_named(tmp_path):
+    save(tmp_path, ["NEGATIVE", "POSITIVE"])
+    with pytest.raises(ModelError, match="its classes are 'NEGATIVE', 'POSITIVE'"):
+        load(tmp_path)
+
+
+def test_a_model_without_a_trained_head_is_refused(tmp_path):
+    save(tmp_path, kind=BertModel)
+    with pytest.raises(ModelError, match="not a trained classifier"):
+        load(tmp_path)
+
+
+def test_pickled_weights_are_refused(tmp_path):
+    torch.save(save(tmp_path).state_dict(), tmp_path / "pytorch_model.bin")
+    (tmp_path / "model.safetensors").unlink()
+    with pytest.raises(ModelError, match="safetensors"):
+        load(tmp_path)
+
+
+def test_code_that_comes_with_a_model_is_not_run(tmp_path):
+    save(tmp_path)
+    (tmp_path / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    config = json.loads((tmp_path / "config.json").read_text())
+    config["model_type"] = "own"
+    config["auto_map"] = {"AutoConfig": "own.C", "AutoModelForSequenceClassification": "own.M"}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    with pytest.raises(ModelError, match="custom code"):
+        load(tmp_path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_damaged_or_missing_folder_is_refused(tmp_path):
+    save(tmp_path)
+    for file in tmp_path.glob("tokenizer*"):
+        file.unlink()
+    with pytest.raises(ModelError, match="no tokenizer files"):
+        load(tmp_path)
+    (tmp_path / "model.safetensors").write_bytes(b"broken")
+    with pytest.raises(ModelError, match="cannot load"):
+        load(tmp_path)
+    shutil.rmtree(tmp_path)
+    with pytest.raises(ModelError, match="no such folder"):
+        load(tmp_path)
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    with pytest.raises(ModelError, match=r"douse\[transformers\]"):
+        load_transformer("unitary/toxic-bert", CPU)
