@@ -96,7 +96,8 @@ class Table:
             return None
         width = len(self.columns)
         if len(cells) < width or "".join(cells[width:]).strip():
-            return Unreadable(f"{len(cells)} cells where the header has {width}", raw)
+            found = "1 cell" if len(cells) == 1 else f"{len(cells)} cells"
+            return Unreadable(f"{found} where the header has {width}", raw)
         return dict(zip(self.columns, cells, strict=False))
 
     def _misquoted(self, lines: list[str]) -> dict[str, str] | Unreadable | None:
