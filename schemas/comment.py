@@ -1,0 +1,70 @@
+"""The message that douse reads."""
+
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+_LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class BadMessage(ValueError):
+    """Input that cannot be read. The cause never quotes the input."""
+
+
+def _in_utc(time: datetime) -> datetime:
+    # Epoch 0 and year 1 are how several languages spell "not set".
+    if not 1971 <= time.year <= 9998:
+        raise ValueError("not a real date")
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+Id = Annotated[str, Field(min_length=1, max_length=1000)]
+Time = Annotated[datetime, AfterValidator(_in_utc)]
+
+
+class Comment(BaseModel):
+    """A comment, or an edit: the same id with new text. Unknown fields are ignored."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    id: Id = Field(description="Unique within a community. Integers are accepted.")
+    text: str
+    author_id: Id | None = None
+    community: Id | None = None
+    created_at: Time | None = Field(None, description="ISO 8601, or epoch seconds or milliseconds.")
+    updated_at: Time | None = Field(None, description="When this edit was made.")
+
+
+def make_comment(values: Mapping[str, Any]) -> Comment:
+    """A comment from parsed fields. Only a bad id or text raises BadMessage.
+
+    An unreadable optional field is left out, and half an emoji becomes U+FFFD: refusing the
+    comment for either would let it through unjudged.
+    """
+    fields = {
+        name: _LONE_SURROGATE.sub("\ufffd", value)
+        if isinstance(value, str) and not value.isascii()
+        else value
+        for name, value in values.items()
+        if value is not None
+    }
+    try:
+        return Comment.model_validate(fields)
+    except ValidationError as error:
+        for fault in error.errors():
+            name = str(fault["loc"][0])
+            if name in ("id", "text"):
+                raise BadMessage(describe_fault(fault)) from None
+            fields.pop(name, None)
+        return Comment.model_validate(fields)
+
+
+def describe_fault(fault: Mapping[str, Any]) -> str:
+    """One of pydantic's errors, without the input that it quotes."""
+    name = ".".join(map(str, fault["loc"]))
+    if fault["type"] == "missing":
+        return f"missing {name}"
+    return f"bad {name}: {fault['msg']}" if name else fault["msg"]

@@ -1,0 +1,24 @@
+"""The message by which a moderator confirms or withdraws a strike."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from .comment import Id, Time
+
+
+class Decision(BaseModel):
+    """A moderator's ruling on one comment. Of several rulings, the latest holds."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    decision: Literal["uphold", "pardon"]
+    id: Id = Field(description="The comment's id.")
+    author_id: Id
+    community: Id | None = None
+    text_digest: str | None = Field(
+        None,
+        pattern="^[0-9a-f]{16}$",
+        description="From the verdict that was ruled on. Absent: the comment as it then stood.",
+    )
+    decided_at: Time | None = Field(None, description="Absent: the time of arrival.")

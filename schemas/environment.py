@@ -1,0 +1,155 @@
+"""Settings to and from DOUSE_* variables, with no mistyped name passing unseen."""
+
+import difflib
+import os
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args
+
+from dotenv.parser import parse_stream
+from dotenv.variables import parse_variables
+from pydantic import SecretStr, ValidationError
+
+from .errors import UserError
+from .settings import Section, Settings, Thresholds
+from .verdict import Label
+
+_PREFIX = "DOUSE_"
+_COMMUNITY = re.compile(r"DOUSE_COMMUNITIES__(.+)__([^_]+__.+)", re.IGNORECASE)
+# What Kubernetes injects for a Service called douse, douse-redis and so on.
+_SERVICE_LINK = re.compile(
+    r"DOUSE_PORT=.*|DOUSE(_[A-Z0-9]+)*"
+    r"_(SERVICE_HOST=|SERVICE_PORT(_\w+)?=|PORT=(tcp|udp|sctp)://|PORT_\d+_(TCP|UDP|SCTP)\w*=).*"
+)
+_DURATIONS = {
+    "window",
+    "retention",
+    "timeout",
+    "session_timeout",
+    "deadline",
+    "cooldown",
+    "shed_after",
+}
+
+Location = tuple[str, ...]
+
+
+def load_settings(flags: Mapping[str, object] = {}) -> Settings:
+    """From `.env`, then the environment, then a command's flags, given by their variables' names.
+
+    A flag that is None was not given.
+    """
+    dotenv = Path(".env")
+    given = {name: str(value) for name, value in flags.items() if value is not None}
+    return settings_from(
+        {**(read_env_file(dotenv) if dotenv.is_file() else {}), **os.environ, **given}
+    )
+
+
+def read_env_file(path: Path) -> dict[str, str]:
+    """A dotenv file's entries. A DOUSE_* line that cannot be read is an error, not a skip."""
+    entries: dict[str, str] = {}
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            bindings = list(parse_stream(file))
+    except UnicodeDecodeError:
+        raise UserError(f"{path} is not UTF-8 text: save it as UTF-8") from None
+    for binding in bindings:
+        if binding.key is not None and binding.value is not None:
+            known = {**entries, **os.environ}
+            atoms = parse_variables(binding.value)
+            entries[binding.key] = "".join(atom.resolve(known) for atom in atoms)
+        elif (binding.error or binding.key) and _PREFIX in binding.original.string.upper():
+            text = binding.original.string
+            line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
+            raise UserError(f"{path}, line {line}: write it as NAME=value")
+    return entries
+
+
+def settings_from(variables: Mapping[str, str]) -> Settings:
+    """From these variables alone. Other programs' are ignored, and an empty one is unset."""
+    tree: dict[str, Any] = {}
+    for name, value in variables.items():
+        if not name.upper().startswith(_PREFIX) or _SERVICE_LINK.fullmatch(f"{name}={value}"):
+            continue
+        *sections, key = _locate(name)
+        if value.strip():
+            branch = tree
+            for section in sections:
+                branch = branch.setdefault(section, {})
+            branch[key] = value if key in ("password", "api_key") else value.strip()
+    try:
+        return Settings.model_validate(tree)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = variable_name(tuple(map(str, fault["loc"])))
+        if isinstance(fault["input"], dict):
+            name += "__*"
+        raise UserError(f"{name}: {fault['msg'].removeprefix('Value error, ')}") from None
+
+
+def variable_name(location: Location) -> str:
+    parts = [part.upper() for part in location]
+    if location[0] == "communities" and len(location) > 1:
+        parts[1] = location[1]
+    return _PREFIX + "__".join(parts)
+
+
+def as_variables(settings: Settings) -> dict[str, str]:
+    """Every setting as a variable that reads back the same, but for secrets, which are masked."""
+    return {variable_name(location): text for location, text in _flatten(settings, ())}
+
+
+def _flatten(value: Any, location: Location) -> Iterator[tuple[Location, str]]:
+    if isinstance(value, Section | dict):
+        for key, inner in dict(value).items():
+            yield from _flatten(inner, (*location, key))
+    else:
+        yield location, _spell(value, location)
+
+
+def _spell(value: Any, location: Location) -> str:
+    if isinstance(value, SecretStr):
+        return public_url(value) if location[-1] == "url" else "***"
+    if value is None:
+        can_be_off = {"review", "block", "escalation", "max_share"}.intersection(location)
+        return "off" if can_be_off else ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if location[-1] in _DURATIONS:
+        return f"{value / 86400:.0f}d" if value % 86400 == 0 else f"{value:.10g}s"
+    return str(value)
+
+
+def public_url(url: SecretStr) -> str:
+    """A URL without the credentials that may be before its host or in its query."""
+    masked = re.sub(r"://.*@", "://***@", url.get_secret_value(), flags=re.DOTALL)
+    return re.sub(r"(password=)[^&]*", r"\1***", masked)
+
+
+def _locate(name: str) -> Location:
+    known = _locations(Settings)
+    if community := _COMMUNITY.fullmatch(name):
+        rules = [("communities", community[1], *rule) for rule in _locations(Thresholds).values()]
+        known = {variable_name(rule): rule for rule in rules}
+    by_upper_case = {valid.upper(): valid for valid in known}
+    if name.upper() in by_upper_case:
+        return known[by_upper_case[name.upper()]]
+    candidates = [*by_upper_case, "DOUSE_COMMUNITIES__<NAME>__REVIEW__<LABEL>"]
+    [nearest] = difflib.get_close_matches(name.upper(), candidates, n=1, cutoff=0)
+    raise UserError(f"{name} is not a setting. Did you mean {by_upper_case.get(nearest, nearest)}?")
+
+
+@cache
+def _locations(section: type[Section]) -> dict[str, Location]:
+    locations: list[Location] = []
+    for key, field in section.model_fields.items():
+        if isinstance(field.default, Section):
+            locations += [(key, *inner) for inner in _locations(type(field.default)).values()]
+        elif key in Thresholds.model_fields:
+            locations += [(key, label) for label in get_args(Label)]
+        elif key != "communities":
+            locations.append((key,))
+    return {variable_name(location): location for location in locations}

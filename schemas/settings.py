@@ -1,0 +1,230 @@
+"""Every setting, with its default. `environment` reads them from DOUSE_* variables."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FilePath,
+    SecretStr,
+    model_validator,
+)
+
+from .verdict import Label
+
+_SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_TEN_YEARS = 3650 * 86400
+
+
+def _off_is_none(value: Any) -> Any:
+    return None if isinstance(value, str) and value.lower() == "off" else value
+
+
+def _in_seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    # A bare number is refused: WINDOW=30 read as seconds would quietly turn escalation off.
+    if not (match := re.fullmatch(r"([\d.]+) ?(ms|[smhdw])", value)):
+        raise ValueError("needs a number and a unit, as in 500ms, 10s, 5m, 12h or 30d")
+    return float(match[1]) * _SECONDS_IN[match[2]]
+
+
+def _broker_list(value: str) -> str:
+    brokers = [broker.strip() for broker in value.split(",")]
+    for broker in brokers:
+        match = re.fullmatch(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d+))?", broker)
+        if not match or int(match[1] or 0) > 65535:
+            raise ValueError("needs HOST:PORT, or several with commas between")
+    return ",".join(brokers)
+
+
+def _redis_url(url: SecretStr) -> SecretStr:
+    if not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
+        raise ValueError("needs a URL that starts with redis://, rediss:// or unix://")
+    return url
+
+
+Off = BeforeValidator(_off_is_none)
+Duration = Annotated[float, Field(gt=0, le=_TEN_YEARS), BeforeValidator(_in_seconds)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Threshold = Annotated[Share | None, Off]
+Points = Annotated[float, Field(ge=0)]
+LevelPoints = Annotated[Annotated[float, Field(gt=0)] | None, Off]
+Count = Annotated[int, Field(ge=1)]
+Port = Annotated[int, Field(ge=0, le=65535)]
+KafkaName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=200)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+
+class Kafka(Section):
+    brokers: Annotated[str, AfterValidator(_broker_list)] = "localhost:9092"
+    group: KafkaName = "douse"
+    start: Literal["earliest", "latest"] = "earliest"
+    partitions: Count = 6
+    replication: Count | None = None
+    session_timeout: Duration = 15.0
+    max_batch: Count = 4000
+    tls: bool = False
+    ca_file: FilePath | None = None
+    cert_file: FilePath | None = None
+    key_file: FilePath | None = None
+    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+
+    @model_validator(mode="after")
+    def _credentials_are_whole(self) -> Self:
+        sasl = (self.sasl_mechanism, self.username, self.password)
+        if any(sasl) and not all(sasl):
+            raise ValueError("SASL_MECHANISM, USERNAME and PASSWORD go together")
+        if self.key_file and not self.cert_file:
+            raise ValueError("KEY_FILE needs CERT_FILE")
+        return self
+
+
+class Topics(Section):
+    comments: KafkaName = "comments"
+    decisions: KafkaName = "comments.decisions"
+    results: KafkaName = "comments.results"
+    escalations: KafkaName = "comments.escalations"
+    dead: KafkaName = "comments.dead"
+
+    @model_validator(mode="after")
+    def _are_distinct(self) -> Self:
+        if len({topic for _, topic in self}) < len(Topics.model_fields):
+            raise ValueError("each topic needs a name of its own")
+        return self
+
+
+class Redis(Section):
+    url: Annotated[SecretStr, AfterValidator(_redis_url)] = SecretStr("redis://localhost:6379/0")
+    timeout: Duration = 3.0
+    optional: bool = False
+
+
+class Fields(Section):
+    """Where a comment's fields are in a message, if not under their own names."""
+
+    id: str | None = None
+    text: str | None = None
+    author_id: str | None = None
+    community: str | None = None
+    created_at: str | None = None
+    updated_at: str | None = None
+
+    @property
+    def paths(self) -> dict[str, str]:
+        return self.model_dump(exclude_none=True)
+
+
+class Thresholds(Section):
+    """Overrides. An absent label keeps the threshold it would have had; None turns it off."""
+
+    review: dict[Label, Threshold] = {}
+    block: dict[Label, Threshold] = {}
+
+
+class LabelPoints(Section):
+    toxic: Points = 1.0
+    severe_toxic: Points = 3.0
+    obscene: Points = 1.0
+    threat: Points = 4.0
+    insult: Points = 2.0
+    identity_hate: Points = 4.0
+
+
+class Escalating(Section):
+    window: Duration = 30 * 86400.0
+    scope: Literal["platform", "community"] = "platform"
+    points: LabelPoints = LabelPoints()
+    review_weight: Share = 0.0
+    warn: LevelPoints = 3.0
+    hold: LevelPoints = 8.0
+    suspend: LevelPoints = 16.0
+
+    @model_validator(mode="after")
+    def _levels_rise(self) -> Self:
+        levels = [points for points in (self.warn, self.hold, self.suspend) if points]
+        if levels != sorted(levels):
+            raise ValueError(
+                f"WARN ({self.warn}), HOLD ({self.hold}) and SUSPEND ({self.suspend}) must rise"
+            )
+        return self
+
+
+class Fallback(Section):
+    deadline: Duration = 5.0
+    cooldown: Duration = 30.0
+    shed_after: Annotated[Duration | None, Off] = None
+
+
+class Output(Section):
+    text: bool = False
+    spans: bool = False
+
+
+class Dead(Section):
+    max_share: Threshold = 0.9
+    retention: Duration = 14 * 86400.0
+
+
+class Metrics(Section):
+    host: str = "127.0.0.1"
+    port: Annotated[Port | None, Off] = None
+
+
+class Http(Section):
+    host: str = "127.0.0.1"
+    port: Port = 8080
+    api_key: SecretStr | None = None
+    feedback_file: Path | None = None
+
+
+class Log(Section):
+    level: Annotated[
+        Literal["debug", "info", "warning", "error"], BeforeValidator(lambda v: str(v).lower())
+    ] = "info"
+    format: Literal["auto", "json", "text"] = "auto"
+
+
+class Settings(Thresholds):
+    model: str = "default"
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    threads: Count = 1
+    namespace: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]*$", max_length=40)] = ""
+    html: bool = False
+    communities: dict[str, Thresholds] = {}
+    kafka: Kafka = Kafka()
+    topics: Topics = Topics()
+    redis: Redis = Redis()
+    fields: Fields = Fields()
+    escalation: Escalating = Escalating()
+    fallback: Fallback = Fallback()
+    output: Output = Output()
+    dead: Dead = Dead()
+    metrics: Metrics = Metrics()
+    http: Http = Http()
+    log: Log = Log()
+
+    def namespaced(self, name: str) -> str:
+        return f"{self.namespace}.{name}" if self.namespace else name
+
+    @property
+    def group(self) -> str:
+        return self.namespaced(self.kafka.group)
+
+    @property
+    def topic_names(self) -> Topics:
+        """The topics in use: a namespace shares the inputs, and has outputs of its own."""
+        outputs = ("results", "escalations", "dead")
+        return self.topics.model_copy(
+            update={role: self.namespaced(getattr(self.topics, role)) for role in outputs}
+        )

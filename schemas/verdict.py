@@ -1,0 +1,56 @@
+"""The message that douse publishes for each comment.
+
+Outgoing messages are typed dicts: building a model for each would cost a fifth of scoring it.
+"""
+
+from datetime import datetime
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
+
+Label = Literal["toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate"]
+Action = Literal["allow", "review", "block"]
+Level = Literal["none", "warn", "hold", "suspend"]
+
+
+class Reason(TypedDict):
+    """A rule that applied: `block.LABEL`, `review.LABEL`, `too_long`, `author.hold` or
+    `author.suspend`, each with the value that reached its threshold."""
+
+    rule: str
+    value: float
+    threshold: float
+
+
+class Standing(TypedDict):
+    """The author's record as of this comment, its own strike included."""
+
+    points: float
+    level: Level
+
+
+class Span(TypedDict):
+    """Characters `start` up to `end` of the text, counted in code points, drove the score."""
+
+    start: int
+    end: int
+    weight: float
+
+
+class Verdict(TypedDict):
+    """What to do with one comment, and why."""
+
+    id: str
+    author_id: str | None
+    community: str | None
+    created_at: datetime | None
+    updated_at: NotRequired[datetime]
+    scores: dict[str, float]
+    action: Action
+    reasons: list[Reason]
+    author: Standing | None
+    text_digest: str
+    model: str
+    degraded: list[Literal["model", "history"]]
+    text: NotRequired[str]
+    spans: NotRequired[list[Span]]

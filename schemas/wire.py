@@ -1,0 +1,64 @@
+"""Messages to and from JSON."""
+
+import json
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import orjson
+from pydantic import ValidationError
+
+from .comment import BadMessage, Comment, describe_fault, make_comment
+from .decision import Decision
+
+encode = partial(orjson.dumps, option=orjson.OPT_UTC_Z)
+
+_validate_comment = Comment.__pydantic_validator__.validate_json
+
+
+def parse_json(payload: bytes) -> Any:
+    """Any JSON value. The standard library's parser is the one that accepts half an emoji."""
+    try:
+        return json.loads(payload, strict=False)
+    except RecursionError:
+        raise BadMessage("JSON nested too deeply") from None
+    except UnicodeDecodeError:
+        raise BadMessage("not UTF-8 text") from None
+    except ValueError as error:
+        raise BadMessage(f"broken JSON: {error}") from None
+
+
+def dig(document: Any, path: str) -> Any:
+    """The value under a key or a dotted path such as `payload.after.body`, or None."""
+    if isinstance(document, dict) and path in document:
+        return document[path]
+    for step in path.split("."):
+        if not isinstance(document, dict):
+            return None
+        document = document.get(step)
+    return document
+
+
+def comment_from(document: Any, paths: Mapping[str, str]) -> Comment:
+    """The comment in a parsed message. `paths` says where its fields are, if not by their names."""
+    if not isinstance(document, dict):
+        raise BadMessage("not a JSON object")
+    return make_comment(
+        {name: dig(document, paths.get(name, name)) for name in Comment.model_fields}
+    )
+
+
+def decode_comment(payload: bytes, paths: Mapping[str, str]) -> Comment:
+    if not paths:
+        try:
+            return _validate_comment(payload)
+        except ValidationError:
+            pass  # The slower way repairs what can be repaired, and names the cause.
+    return comment_from(parse_json(payload), paths)
+
+
+def decision_from(document: Any) -> Decision:
+    try:
+        return Decision.model_validate(document)
+    except ValidationError as error:
+        raise BadMessage(describe_fault(error.errors()[0])) from None

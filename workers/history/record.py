@@ -1,0 +1,160 @@
+"""What an author's entries mean: points, level, and what is no longer needed. Pure."""
+
+from bisect import bisect_right, insort
+from collections import defaultdict
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import NamedTuple
+
+from ...schemas.settings import Escalating
+from ...schemas.verdict import Level, Standing
+from .entries import CommentKey, Entry, Ruling, Strike
+from .store import Pruning
+
+MAX_STRIKES = 250
+"""A record keeps this many entries that count, and as many that do not."""
+WINDOWS_KEPT = 2
+"""One window more than points need, so that a comment which comes late is judged exactly."""
+
+_time = attrgetter("time")
+
+
+class Earning(NamedTuple):
+    time: float
+    comment: CommentKey
+    points: float
+    label: str
+
+
+class Record:
+    """An author's entries, added in the order of their arrival."""
+
+    def __init__(self, settings: Escalating, entries: Iterable[Entry] = ()) -> None:
+        self._settings = settings
+        self._strikes: dict[CommentKey, list[Strike]] = defaultdict(list)
+        self._rulings: dict[CommentKey, list[Ruling]] = defaultdict(list)
+        self._strikes_before: dict[str, int] = {}
+        self._timeline: list[Earning] = []
+        self.newest = 0.0
+        """The time of the newest strike."""
+        for entry in entries:
+            self.add(entry)
+
+    def add(self, entry: Entry) -> None:
+        strikes = self._strikes[entry.comment]
+        if isinstance(entry, Strike):
+            strikes.append(entry)
+            self.newest = max(self.newest, entry.time)
+            changed = [entry]
+        else:
+            self._rulings[entry.comment].append(entry)
+            self._strikes_before[entry.id] = len(strikes)
+            self._timeline = [e for e in self._timeline if e.comment != entry.comment]
+            changed = strikes
+        for earning in map(self.earning, changed):
+            if earning.points:
+                insort(self._timeline, earning)
+
+    def decision_on(self, strike: Strike) -> str | None:
+        rulings = [r for r in self._rulings.get(strike.comment, ()) if self._covers(r, strike)]
+        return max(reversed(rulings), key=_time).decision if rulings else None
+
+    def earning(self, strike: Strike) -> Earning:
+        """A strike is worth its heaviest label, of those that are blocked or upheld."""
+        decision = self.decision_on(strike)
+        blocked, reviewed = {
+            None: (1.0, self._settings.review_weight),
+            "uphold": (1.0, 1.0),
+            "pardon": (0.0, 0.0),
+        }[decision]
+        points, _, label = max(
+            (
+                getattr(self._settings.points, label)
+                * (blocked if action == "block" else reviewed),
+                score,
+                label,
+            )
+            for action, label, score, _ in strike.evidence
+        )
+        return Earning(strike.time, strike.comment, points, label)
+
+    def counted(self, at: float) -> list[Earning]:
+        """The worst text of each comment in the window that ends at `at`, newest first."""
+        start = bisect_right(self._timeline, at - self._settings.window, key=_time)
+        end = bisect_right(self._timeline, at, key=_time)
+        worst: dict[CommentKey, Earning] = {}
+        for index in range(end - 1, start - 1, -1):
+            earning = self._timeline[index]
+            if (other := worst.get(earning.comment)) is None:
+                if len(worst) == MAX_STRIKES:
+                    break
+            elif other.points >= earning.points:
+                continue
+            worst[earning.comment] = earning
+        return list(worst.values())
+
+    def standing(self, at: float) -> Standing:
+        if not self._timeline:
+            return {"points": 0.0, "level": "none"}
+        points = round(sum([earning.points for earning in self.counted(at)], 0.0), 6)
+        return {"points": points, "level": self._level(points)}
+
+    def lapses_at(self, at: float) -> float | None:
+        """When the level that holds at `at` will fall, if nothing more happens."""
+        level = self.standing(at)["level"]
+        if level == "none":
+            return None
+        ends = [e.time + self._settings.window for e in self._timeline]
+        # A microsecond on, so that rounding cannot leave a strike inside its own window's end.
+        fallen = bisect_right(
+            ends, False, key=lambda end: end > at and self.standing(end + 1e-6)["level"] != level
+        )
+        return ends[min(fallen, len(ends) - 1)]
+
+    def pruning(self) -> Pruning | None:
+        """The entries to drop: those too old to matter, and the oldest of a record that is full.
+
+        Entries that count have a limit of their own, so that a flood of borderline comments or of
+        edits cannot wash out an author's points.
+        """
+        floor = self.newest - WINDOWS_KEPT * self._settings.window
+        entries = [e for group in (*self._strikes.values(), *self._rulings.values()) for e in group]
+        if len(entries) <= MAX_STRIKES and min(map(_time, entries), default=floor) > floor:
+            return None
+        weighty: list[Strike] = []
+        light: list[Entry] = []
+        for comment, strikes in self._strikes.items():
+            live = [strike for strike in strikes if strike.time > floor]
+            live.sort(key=lambda strike: (self.earning(strike).points, strike.time))
+            if live and (self.earning(live[-1]).points or comment in self._rulings):
+                weighty.append(live.pop())
+            light += live
+        weighty.sort(key=lambda strike: (strike.time, strike.comment))
+        if len(weighty) > MAX_STRIKES:
+            floor = weighty[-MAX_STRIKES - 1].time
+        kept: list[Entry] = [*weighty[-MAX_STRIKES:]]
+        for strike in weighty[-MAX_STRIKES:]:
+            kept += sorted(self._rulings.get(strike.comment, ()), key=_time)[-8:]
+        ruled = {strike.comment for strike in weighty}
+        light += [
+            e
+            for e in entries
+            if isinstance(e, Ruling) and e.comment not in ruled and e.time > floor
+        ]
+        kept += sorted(light, key=_time)[-MAX_STRIKES:]
+        dropped = {entry.id for entry in entries} - {entry.id for entry in kept}
+        return Pruning(dropped, floor) if dropped else None
+
+    def _covers(self, ruling: Ruling, strike: Strike) -> bool:
+        if ruling.digest:
+            return ruling.digest == strike.digest
+        if strike.edited:
+            return strike.time <= ruling.time
+        # An undated text is covered if it came first, or is the one that the ruling overtook.
+        return strike in self._strikes[strike.comment][: self._strikes_before[ruling.id] or 1]
+
+    def _level(self, points: float) -> Level:
+        for level in ("suspend", "hold", "warn"):
+            if points >= (getattr(self._settings, level) or float("inf")):
+                return level
+        return "none"

@@ -1,0 +1,172 @@
+"""Live history. exchange.lua describes the stored format."""
+
+import hashlib
+import math
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from importlib.resources import files
+from typing import Any
+
+import orjson
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from ...schemas.environment import public_url
+from ...schemas.errors import UserError
+from ...schemas.settings import Settings
+from .entries import Author, Entry, Evidence, Ruling, Strike
+from .record import WINDOWS_KEPT
+from .store import HistoryUnavailable, Log, Pruning
+
+FORMAT = "1"
+
+
+class RedisStore:
+    def __init__(self, settings: Settings) -> None:
+        self.address = public_url(settings.redis.url)
+        try:
+            self._redis: Any = redis.Redis.from_url(
+                settings.redis.url.get_secret_value(),
+                socket_timeout=settings.redis.timeout,
+                socket_connect_timeout=settings.redis.timeout,
+                # One retry replaces a connection that went stale. Callers decide about the rest.
+                retry=Retry(NoBackoff(), 1, (redis.ConnectionError,)),
+                protocol=2,
+            )
+        except (ValueError, TypeError):
+            raise UserError(
+                "DOUSE_REDIS__URL cannot be read: percent-encode its password, and check its port"
+            ) from None
+        self._prefix = f"douse:{settings.namespace}:".encode()
+        self._ttl = math.ceil(WINDOWS_KEPT * settings.escalation.window)
+        self._script = self._redis.register_script(
+            files(__package__).joinpath("exchange.lua").read_text()
+        )
+
+    def exchange(
+        self, additions: Mapping[Author, Sequence[Entry]], prunings: Mapping[Author, Pruning]
+    ) -> dict[Author, Log]:
+        authors = [*additions, *prunings]
+        job = {
+            "format": FORMAT,
+            "ttl": str(self._ttl),
+            "reads": len(additions),
+            "prunings": [
+                {"key": key, "floor": repr(floor), "fields": [f"e:{id}" for id in ids]}
+                for key, (ids, floor) in enumerate(prunings.values(), len(additions) + 1)
+            ],
+            "additions": [
+                {"key": key, "author": _json(list(author)), "entries": [*map(_pack, entries)]}
+                for key, (author, entries) in enumerate(additions.items(), 1)
+                if entries
+            ],
+        }
+        with self._reporting_failure():
+            found = self._script([*map(self._key, authors)], [orjson.dumps(job)])
+        logs = {
+            authors[index - 1]: _unpack(dict(zip(flat[::2], flat[1::2], strict=True)), added)
+            for index, added, flat in found
+        }
+        return {author: log for author, log in logs.items() if log.entries}
+
+    def records(self, author_id: str | None = None) -> Iterator[tuple[Author, Log]]:
+        """One author's records in every community, or everybody's."""
+        with self._reporting_failure():
+            for key in self._keys(author_id):
+                if b"author" in (fields := self._redis.hgetall(key)):
+                    yield Author(*orjson.loads(fields[b"author"])), _unpack(fields, 0)
+
+    def forget(self, author_id: str) -> int:
+        """Erases an author's records, and returns how many there were.
+
+        Only a time stays, under a hashed key, to keep redelivered strikes from coming back.
+        """
+        with self._reporting_failure():
+            keys = self._keys(author_id)
+            erased = sum(self._redis.hexists(key, "author") for key in keys)
+            with self._redis.pipeline() as transaction:
+                for key in keys | {self._key(Author(author_id))}:
+                    transaction.delete(key)
+                    transaction.hset(key, mapping={"format": FORMAT, "floor": time.time()})
+                    transaction.expire(key, self._ttl)
+                transaction.execute()
+        return erased
+
+    def check(self) -> list[str]:
+        """Raises if this Redis cannot serve. Returns the ways in which it may lose history."""
+        self.exchange({Author(""): []}, {})
+        with self._reporting_failure():
+            try:
+                info = self._redis.info()
+            except redis.ResponseError:
+                return ["cannot tell whether it persists or evicts: INFO is not allowed"]
+        risks = []
+        if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
+            risks.append("may evict records: set maxmemory-policy to noeviction")
+        if not info.get("aof_enabled"):
+            risks.append("does not persist each write: set appendonly to yes")
+        if info.get("cluster_enabled"):
+            raise UserError(self._cluster_refusal)
+        return risks
+
+    @property
+    def _cluster_refusal(self) -> str:
+        return (
+            f"Redis at {self.address} is a cluster, which cannot write a batch in one atomic step: "
+            "point DOUSE_REDIS__URL at a single primary"
+        )
+
+    def _key(self, author: Author) -> bytes:
+        key = self._prefix + _hashed(author.id)
+        return key + b":" + _hashed(author.community) if author.community else key
+
+    def _keys(self, author_id: str | None) -> set[bytes]:
+        start = self._prefix if author_id is None else self._key(Author(author_id))
+        return set(self._redis.scan_iter(match=start + b"*", count=10_000))
+
+    @contextmanager
+    def _reporting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (redis.exceptions.MovedError, redis.exceptions.ClusterDownError):
+            raise UserError(self._cluster_refusal) from None
+        except (redis.RedisError, OSError) as error:
+            raise HistoryUnavailable(
+                f"Redis at {self.address} (DOUSE_REDIS__URL): {error}"
+            ) from None
+
+
+def _hashed(name: str) -> bytes:
+    return hashlib.sha256(name.encode()).hexdigest()[:32].encode()
+
+
+def _json(value: object) -> str:
+    return orjson.dumps(value, default=list).decode()
+
+
+def _pack(entry: Entry) -> dict[str, object]:
+    stored = {name: getattr(entry, name) for name in entry.__dataclass_fields__}
+    return {"field": f"e:{entry.id}", "time": entry.time, "json": _json(stored)}
+
+
+def _unpack(fields: Mapping[bytes, bytes], added: int) -> Log:
+    if fields.get(b"format") != FORMAT.encode():
+        raise UserError("Redis holds a record from a newer douse: upgrade this one")
+    entries = [_numbered(value) for name, value in fields.items() if name.startswith(b"e:")]
+    entries.sort(key=lambda numbered: numbered[0])
+    return Log(entries, int(fields.get(b"last", 0)) - added)
+
+
+@lru_cache(maxsize=20_000)
+def _numbered(stored: bytes) -> tuple[int, Entry]:
+    """Cached, since a busy author's whole record comes back with each batch."""
+    number, _, payload = stored.partition(b" ")
+    fields = orjson.loads(payload)
+    fields["comment"] = tuple(fields["comment"])
+    if "decision" in fields:
+        return int(number), Ruling(**fields)
+    fields["evidence"] = tuple(Evidence(*item) for item in fields["evidence"])
+    return int(number), Strike(**fields)

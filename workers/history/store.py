@@ -1,0 +1,72 @@
+"""What a history store must do, and the store that lives in memory."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from ...schemas.errors import UserError
+from .entries import Author, Entry
+
+
+class HistoryUnavailable(UserError):
+    """The store failed. The call may or may not have taken effect, and is safe to repeat."""
+
+
+class Log(NamedTuple):
+    entries: list[tuple[int, Entry]]
+    """Numbered by arrival, and in that order."""
+    known: int
+    """The last number given out before this call."""
+
+
+class Pruning(NamedTuple):
+    ids: Collection[str]
+    floor: float
+    """From now on, new entries at or before this time are refused."""
+
+
+class Store(Protocol):
+    def exchange(
+        self, additions: Mapping[Author, Sequence[Entry]], prunings: Mapping[Author, Pruning]
+    ) -> dict[Author, Log]:
+        """In one atomic step: prune, add the entries whose ids are new, and read.
+
+        Returns the log of each author in `additions` who has one.
+        """
+        ...
+
+
+@dataclass
+class _LocalRecord:
+    entries: dict[str, tuple[int, Entry]] = field(default_factory=dict)
+    last: int = 0
+    floor: float = 0.0
+
+
+class LocalStore:
+    """For work that must not touch live history."""
+
+    def __init__(self) -> None:
+        self._records: dict[Author, _LocalRecord] = {}
+
+    def exchange(
+        self, additions: Mapping[Author, Sequence[Entry]], prunings: Mapping[Author, Pruning]
+    ) -> dict[Author, Log]:
+        for author, pruning in prunings.items():
+            if record := self._records.get(author):
+                record.floor = max(record.floor, pruning.floor)
+                for entry_id in pruning.ids:
+                    record.entries.pop(entry_id, None)
+        logs: dict[Author, Log] = {}
+        for author, entries in additions.items():
+            if not entries and author not in self._records:
+                continue
+            record = self._records.setdefault(author, _LocalRecord())
+            known = record.last
+            for entry in entries:
+                if entry.time > record.floor and entry.id not in record.entries:
+                    record.last += 1
+                    record.entries[entry.id] = (record.last, entry)
+            if record.entries:
+                logs[author] = Log(list(record.entries.values()), known)
+        return logs

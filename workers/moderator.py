@@ -1,0 +1,147 @@
+"""The one path from comments to verdicts, behind every door."""
+
+import os
+from collections.abc import Sequence
+from functools import partial
+from hashlib import sha256
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..models.explain import explain_all
+from ..models.loading import load_scorer
+from ..models.scorer import Scorer
+from ..schemas.comment import Comment
+from ..schemas.decision import Decision
+from ..schemas.escalation import Escalation
+from ..schemas.settings import Settings
+from ..schemas.verdict import Verdict
+from .fallback import GuardedScorer
+from .history.escalator import Escalator
+from .history.store import Store
+from .observe import metrics
+from .policy import MAX_TEXT_LENGTH, Policy, require_labels
+
+
+class Outcome(NamedTuple):
+    verdicts: list[Verdict]
+    escalations: list[Escalation]
+
+
+class Moderator:
+    """One thread calls it at a time. Without a store, verdicts rest on scores alone."""
+
+    def __init__(self, settings: Settings, scorer: GuardedScorer, store: Store | None) -> None:
+        require_labels(settings, scorer.primary.labels, settings.model)
+        self.settings = settings
+        self.scorer = scorer
+        self._escalator = Escalator(store, settings.escalation) if store else None
+        self._policies: dict[str, Policy] = {}
+
+    @classmethod
+    def from_settings(cls, settings: Settings, store: Store | None = None) -> Self:
+        os.environ["OMP_NUM_THREADS"] = str(settings.threads)  # torch reads it on import.
+        scorer = GuardedScorer(
+            partial(load_scorer, settings.model, settings.device),
+            partial(load_scorer, "linear", "cpu"),
+            settings.fallback,
+        )
+        return cls(settings, scorer, store)
+
+    def moderate(self, comments: Sequence[Comment], *, write: bool = True) -> Outcome:
+        """`score`, then `remember`. Doors that retry or reorder call the two themselves."""
+        verdicts = self.score(comments)
+        return Outcome(verdicts, self.remember(verdicts, write=write))
+
+    def score(self, comments: Sequence[Comment], *, shed: bool = False) -> list[Verdict]:
+        """A verdict for each comment, in order, on its text alone."""
+        if not comments:
+            return []
+        texts = [comment.text[:MAX_TEXT_LENGTH] for comment in comments]
+        with metrics.STAGE_SECONDS.labels("score").time():
+            values, scorer, degraded = self.scorer.score(texts, shed=shed)
+        # Rules apply to the scores as published, so that stored scores reproduce every verdict.
+        values = values.astype(np.float64).round(6)
+        labels, model, policy = self.scorer.primary.labels, scorer.name, self.policy(scorer)
+        metrics.observe_scores(labels, values)
+        suspects = (values >= policy.lowest_thresholds()).any(axis=1).tolist()
+        verdicts: list[Verdict] = []
+        for comment, row, suspect in zip(comments, values.tolist(), suspects, strict=True):
+            text = comment.text
+            verdict: Verdict = {
+                "id": comment.id,
+                "author_id": comment.author_id,
+                "community": comment.community,
+                "created_at": comment.created_at,
+                "scores": dict(zip(labels, row, strict=False)),
+                "action": "allow",
+                "reasons": [],
+                "author": None,
+                "text_digest": sha256(text.encode()).hexdigest()[:16],
+                "model": model,
+                "degraded": ["model"] if degraded else [],
+            }
+            if suspect or len(text) > MAX_TEXT_LENGTH:
+                verdict["action"], verdict["reasons"] = policy.judge(
+                    verdict["scores"], comment.community, len(text)
+                )
+            if comment.updated_at:
+                verdict["updated_at"] = comment.updated_at
+            verdicts.append(verdict)
+        if self.settings.output.text:
+            for verdict, text in zip(verdicts, texts, strict=True):
+                verdict["text"] = text
+        if self.settings.output.spans:
+            self._add_spans(verdicts, texts, _Probing(self.scorer, shed=degraded))
+        return verdicts
+
+    def remember(self, verdicts: Sequence[Verdict], *, write: bool = True) -> list[Escalation]:
+        """Completes verdicts from history. On HistoryUnavailable they are left as they were."""
+        if self._escalator is None:
+            return []
+        with metrics.STAGE_SECONDS.labels("history").time():
+            return self._escalator.apply(verdicts, write=write)
+
+    def decide(self, decisions: Sequence[Decision]) -> list[Escalation]:
+        return self._escalator.decide(decisions) if self._escalator else []
+
+    def policy(self, scorer: Scorer) -> Policy:
+        """Each model is judged by its own measured defaults."""
+        if scorer.name not in self._policies:
+            labels = self.scorer.primary.labels
+            self._policies[scorer.name] = Policy(self.settings, labels, scorer.thresholds)
+        return self._policies[scorer.name]
+
+    def _add_spans(self, verdicts: Sequence[Verdict], texts: Sequence[str], scorer: Scorer) -> None:
+        flagged = [
+            (verdict, text, label)
+            for verdict, text in zip(verdicts, texts, strict=True)
+            if verdict["reasons"] and (label := verdict["reasons"][0]["rule"].partition(".")[2])
+        ]
+        explained = explain_all(scorer, [f[1] for f in flagged], [f[2] for f in flagged])
+        for (verdict, _, _), spans in zip(flagged, explained, strict=True):
+            verdict["spans"] = [
+                {"start": span.start, "end": span.end, "weight": round(span.weight, 4)}
+                for span in spans
+            ]
+
+
+class _Probing:
+    """The guarded model as a plain Scorer, so that explaining has the fallback too."""
+
+    def __init__(self, guarded: GuardedScorer, *, shed: bool) -> None:
+        self.name = guarded.primary.name
+        self.labels = guarded.primary.labels
+        self.thresholds = guarded.primary.thresholds
+        self._score = partial(guarded.score, shed=shed)
+
+    def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self._score(texts).values
+
+
+def mark_without_history(verdicts: Sequence[Verdict]) -> None:
+    """For a door that goes on while the store is down."""
+    for verdict in verdicts:
+        if verdict["author_id"] is not None:
+            verdict["degraded"].append("history")

@@ -1,0 +1,93 @@
+"""Every metric that douse exports. All are updated by the batch."""
+
+from collections import Counter as Tally
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from prometheus_client import REGISTRY, Counter, Gauge, Histogram
+from prometheus_client.metrics_core import HistogramMetricFamily
+from prometheus_client.registry import Collector
+
+from ...schemas.escalation import Escalation
+from ...schemas.verdict import Verdict
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60, 600, 3600)
+
+
+class BulkHistogram(Collector):
+    """A histogram fed whole arrays: `Histogram.observe` on each score would cost 10 µs a comment."""
+
+    def __init__(self, name: str, help: str, labels: list[str], bounds: Sequence[float]) -> None:
+        self._name, self._help, self._labels = name, help, labels
+        self._bounds = np.array(bounds, dtype=float)
+        self._series: dict[tuple[str, ...], tuple[NDArray[np.int64], float]] = {}
+        REGISTRY.register(self)
+
+    def observe(self, values: ArrayLike, *labels: str) -> None:
+        buckets = np.bincount(self._bounds.searchsorted(values), minlength=len(self._bounds) + 1)
+        counts, total = self._series.get(labels, (0, 0.0))
+        self._series[labels] = (counts + buckets, total + float(np.sum(values)))
+
+    def collect(self) -> Iterable[HistogramMetricFamily]:
+        family = HistogramMetricFamily(self._name, self._help, labels=self._labels)
+        bounds = [*map(str, self._bounds.tolist()), "+Inf"]
+        for labels, (counts, total) in list(self._series.items()):
+            buckets = list(zip(bounds, counts.cumsum().tolist(), strict=True))
+            family.add_metric(labels, buckets, total)
+        return [family]
+
+
+COMMENTS = Counter("douse_comments", "Verdicts given", ["action", "model"])
+RULES = Counter("douse_rules", "Rules that applied to a verdict", ["rule", "label"])
+DEGRADED = Counter("douse_degraded", "Verdicts given without a part of the pipeline", ["part"])
+WITHOUT_AUTHOR = Counter("douse_comments_without_author", "Comments that can have no history")
+ESCALATIONS = Counter("douse_escalations", "Changes of an author's level", ["level"])
+DECISIONS = Counter("douse_decisions", "Moderators' decisions read")
+DEAD_LETTERS = Counter("douse_dead_letters", "Records sent to the dead-letter topic")
+TOMBSTONES = Counter("douse_tombstones", "Records without a value, which are skipped")
+MODEL_FAILURES = Counter("douse_model_failures", "Batches that the model failed on", ["cause"])
+BREAKER_OPEN = Gauge("douse_breaker_open", "1 while the fallback stands in for the model")
+SHEDDING = Gauge("douse_shedding", "1 while load is shed to the fallback")
+WAITING = Gauge("douse_waiting", "1 while a batch waits for a service", ["service"])
+LAG = Gauge("douse_lag", "Records not yet finished in this worker's partitions", ["topic"])
+BATCH_SIZE = Histogram(
+    "douse_batch_size", "Comments in a batch", buckets=(1, 4, 16, 64, 256, 1024, 4096)
+)
+STAGE_SECONDS = Histogram("douse_stage_seconds", "Time for a batch", ["stage"], buckets=_SECONDS)
+DELAY_SECONDS = BulkHistogram(
+    "douse_delay_seconds",
+    "From a record's Kafka timestamp to its acknowledged output",
+    [],
+    _SECONDS,
+)
+SCORES = BulkHistogram(
+    "douse_score", "Scores given", ["label"], (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
+)
+HTTP_REQUESTS = Counter("douse_http_requests", "Requests answered", ["route", "status"])
+HTTP_SECONDS = Histogram("douse_http_seconds", "Time to answer", ["route"], buckets=_SECONDS)
+
+for _part in ("model", "history"):
+    DEGRADED.labels(_part)
+
+
+def observe_scores(labels: Sequence[str], values: NDArray[np.float64]) -> None:
+    for label, column in zip(labels, values.T, strict=True):
+        SCORES.observe(column, label)
+
+
+def count_outcome(verdicts: Sequence[Verdict], escalations: Sequence[Escalation]) -> None:
+    """A door calls this once it has delivered them."""
+    for escalation in escalations:
+        ESCALATIONS.labels(escalation["new_level"]).inc()
+    if not verdicts:
+        return
+    BATCH_SIZE.observe(len(verdicts))
+    for labels, count in Tally([(v["action"], v["model"]) for v in verdicts]).items():
+        COMMENTS.labels(*labels).inc(count)
+    for rule, count in Tally([r["rule"] for v in verdicts for r in v["reasons"]]).items():
+        kind, _, label = rule.partition(".")
+        RULES.labels(kind, label).inc(count)
+    for part, count in Tally([part for v in verdicts for part in v["degraded"]]).items():
+        DEGRADED.labels(part).inc(count)
+    WITHOUT_AUTHOR.inc([v["author_id"] for v in verdicts].count(None))
