@@ -62,7 +62,7 @@ def read_sheet(path: Path, other_names: Iterable[str] = ()) -> Sheet:
     lines: list[int] = []
     rows: list[dict[str, Any]] = []
     with Source(path) as source:
-        if source.head.decode(source.encoding, "ignore").lstrip().startswith("{"):
+        if source.start().startswith("{"):
             records, names = json_lines(source.lines()), None
         else:
             records = Table(source, (*TEXT_NAMES, *ID_NAMES, *LABELS, *other_names))

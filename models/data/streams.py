@@ -11,12 +11,15 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any, Self, cast
+from typing import IO, Any, Self, TypeVar, cast
 
 from ..scorer import ModelError
+
+T = TypeVar("T")
 
 STDIN = Path("-")
 HEAD_BYTES = 1 << 16
@@ -48,9 +51,16 @@ class Source:
             raise
         self.encoding = json.detect_encoding(self.head)
 
+    def start(self) -> str:
+        """The head as text, without leading space, to tell the format by."""
+        return self.head.decode(self.encoding, "ignore").lstrip()
+
+    def text(self) -> IO[str]:
+        """Bytes that are not text come through as lone surrogates, and line ends as they are."""
+        return io.TextIOWrapper(self.stream, self.encoding, "surrogateescape", newline="")
+
     def lines(self) -> Iterator[str]:
-        """Lines with their endings. Bytes that are not text come through as lone surrogates."""
-        text = io.TextIOWrapper(self.stream, self.encoding, "surrogateescape", newline="")
+        text = self.text()
         try:
             while line := text.readline(MAX_ROW_SIZE):
                 if len(line) == MAX_ROW_SIZE:
@@ -166,6 +176,26 @@ class _Checked(io.RawIOBase):
             except self._damage as error:
                 self._failure = ModelError(f"{self._name} is truncated or damaged: {error}")
         return b""
+
+
+def read_ahead(
+    items: Iterable[T], count: int, errors: type[Exception] | tuple[type[Exception], ...]
+) -> tuple[list[T], Iterator[T]]:
+    """The first items, and the rest. An error after the first item is raised by the rest."""
+    first: list[T] = []
+    rest = iter(items)
+    try:
+        first.extend(islice(rest, count))
+    except errors as error:
+        if not first:
+            raise
+        return first, _failing(error)
+    return first, rest
+
+
+def _failing(error: Exception) -> Iterator[Any]:
+    yield from ()
+    raise error
 
 
 def _is_content(name: str) -> bool:

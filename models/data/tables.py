@@ -9,7 +9,7 @@ from itertools import chain
 from ..scorer import ModelError
 from .columns import listed, plain_name
 from .records import NOT_UTF8, Record, Unreadable, is_text, undecodable
-from .streams import MAX_ROW_SIZE, Source
+from .streams import MAX_ROW_SIZE, Source, read_ahead
 
 _DELIMITERS = ",\t;|"
 _NO_DELIMITER = "\x1f"
@@ -22,16 +22,7 @@ class Table:
     """The rows under the header: the line near the top that has the most of `known_names`."""
 
     def __init__(self, source: Source, known_names: Iterable[str]) -> None:
-        lines = source.lines()
-        top: list[str] = []
-        # Damage further down is met again, and reported, after the rows above it.
-        try:
-            while len(top) < _HEADER_SEARCH_LINES and (line := next(lines, "")):
-                top.append(line)
-        except ModelError as error:
-            if not top:
-                raise
-            lines = _failing(error)
+        top, lines = read_ahead(source.lines(), _HEADER_SEARCH_LINES, ModelError)
         if not any(line.strip() for line in top):
             raise ModelError(f"{source.name} is empty")
         if "\0" in top[0]:
@@ -131,8 +122,3 @@ def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, str, li
                     best = (number, delimiter if len(row) > 1 else _NO_DELIMITER, cells)
                     best_rank = (matches, bool(cells), len(cells))
     return best
-
-
-def _failing(error: ModelError) -> Iterator[str]:
-    yield from ()
-    raise error

@@ -1,0 +1,1 @@
+"""Replaying historical comments from files."""

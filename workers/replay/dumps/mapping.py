@@ -1,0 +1,101 @@
+"""Decides which of a dump's columns holds each field of a comment."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ....models.data.columns import ID_NAMES, TEXT_NAMES, find_column, listed
+from ....models.scorer import LABELS
+from ....schemas.errors import UserError
+
+# Best first. Letter case and separators do not matter, so "author id" also finds `author.id`.
+USUAL_NAMES: dict[str, tuple[str, ...]] = {
+    "text": (*TEXT_NAMES, "content rendered"),
+    "id": ID_NAMES,
+    "author_id": (
+        *("author id", "user id", "author", "username", "user", "author username"),
+        *("user username", "user login", "author name", "screen name", "commenter"),
+    ),
+    "community": ("community", "community id", "subreddit", "forum", "forum id", "site", "site id"),
+    "created_at": (
+        *("created at", "created utc", "created", "created on", "created date", "created time"),
+        *("creation date", "date created", "published at", "published", "posted at", "posted"),
+        *("comment date gmt", "comment date", "date gmt", "timestamp", "datetime", "date", "time"),
+    ),
+    "updated_at": ("updated at", "edited at"),
+    **{label: (label,) for label in LABELS},
+    "decision": (),
+}
+DATE_ORDER = "date_order"
+"""Not a field, but given among them: whether 01/02/2024 is `day-first` or `month-first`."""
+
+SPARSE_FIELDS = ("updated_at", "decision")
+"""Fields that a long run of rows may lack."""
+
+_DEEPEST_PATH = 6
+
+
+def check_fields(fields: Mapping[str, str]) -> None:
+    if unknown := [field for field in fields if field not in (*USUAL_NAMES, DATE_ORDER)]:
+        raise UserError(
+            f"there is no field {unknown[0]!r}: choose from {', '.join(USUAL_NAMES)}, {DATE_ORDER}"
+        )
+
+
+def known_names(fields: Mapping[str, str]) -> list[str]:
+    given = [column for field, column in fields.items() if field != DATE_ORDER]
+    return [*given, *(name for names in USUAL_NAMES.values() for name in names)]
+
+
+def choose_columns(
+    name: str, columns: list[str], fields: Mapping[str, str], own: Mapping[str, str]
+) -> dict[str, str]:
+    """The user's choice for each field, or else the format's own, or else a usual name.
+
+    A field that the user set to nothing stays unmapped.
+    """
+    mapping = {field: column for field, column in own.items() if field not in fields}
+    for field, wanted in fields.items():
+        if wanted and field != DATE_ORDER:
+            if (column := find_column(columns, [wanted])) is None:
+                raise UserError(
+                    f"{name} has no column {wanted!r} for {field}; it has {listed(columns)}"
+                )
+            mapping[field] = column
+    if not own:
+        mapping |= usual_columns(columns, fields, mapping)
+    if "text" not in mapping:
+        raise UserError(
+            f"cannot tell which column of {name} is the text: pass --field text=COLUMN. "
+            f"It has {listed(columns)}"
+        )
+    return {field: mapping[field] for field in USUAL_NAMES if field in mapping}
+
+
+def usual_columns(
+    columns: Iterable[str], fields: Mapping[str, str], mapping: Mapping[str, str]
+) -> dict[str, str]:
+    """Columns for the fields that are neither mapped yet nor set by the user."""
+    free = [column for column in columns if column not in mapping.values()]
+    return {
+        field: column
+        for field, names in USUAL_NAMES.items()
+        if field not in fields and field not in mapping and (column := find_column(free, names))
+    }
+
+
+def leaf_paths(records: Iterable[dict[str, Any]]) -> list[str]:
+    """The dotted path of each value in the records that is not itself an object."""
+    leaves: dict[str, None] = {}
+    branches: set[str] = set()
+
+    def visit(record: dict[str, Any], prefix: str, depth: int) -> None:
+        for key, value in record.items():
+            if type(value) is not dict:
+                leaves[prefix + key] = None
+            elif depth < _DEEPEST_PATH:
+                branches.add(prefix + key)
+                visit(value, f"{prefix}{key}.", depth + 1)
+
+    for record in records:
+        visit(record, "", 1)
+    return [path for path in leaves if path not in branches]
