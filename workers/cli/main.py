@@ -7,6 +7,7 @@ import typer
 from ...models.scorer import ModelError
 from ...schemas.errors import UserError
 from .evaluate import evaluate
+from .train import train
 
 app = typer.Typer(
     help="Score comments for abuse, remember repeat offenders and publish verdicts.",
@@ -15,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(evaluate)
+app.command()(train)
 
 
 def main() -> None:

@@ -1,0 +1,24 @@
+"""What must be known of a model to serve it. A model folder stores these fields by name."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Architecture:
+    encoder: Literal["linear", "lstm", "gru", "cnn"] = "lstm"
+    window: int = 100
+    """A comment is scored in windows of this many tokens, and gets each label's highest score."""
+
+    weighting: Literal["counts", "tfidf", "mean"] = "tfidf"
+    """Of a linear model's terms. `mean` averages their pretrained vectors."""
+
+    width: int = 100
+    """Of a token's vector."""
+    hidden: int = 60
+    """Cells in each direction, or filters for each of the CNN's windows."""
+    layers: int = 1
+    bidirectional: bool = False
+    pooling: Literal["max", "last"] = "max"
+    head: int = 0
+    """Units between the pooling and the output, if any."""

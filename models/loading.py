@@ -1,0 +1,73 @@
+"""Turns a model's name into a scorer. torch is imported only for a model that needs it."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .folder import DESCRIPTION, Model, read_model
+from .linear import LinearScorer
+from .scorer import ModelError, Scorer
+from .windowed import WindowedScorer
+
+if TYPE_CHECKING:
+    import torch
+
+_SHIPPED = Path(__file__).parent / "weights"
+
+
+def load_scorer(model: str, device: str = "auto") -> Scorer:
+    """`model` is a shipped name, a folder or `hf:REPO`. The scorer is warmed up."""
+    if model.startswith("hf:"):
+        from .transformer import load_transformer
+
+        return load_transformer(model.removeprefix("hf:"), find_device(device))
+    folder = model_folder(model)
+    stored = read_model(folder)
+    try:
+        scorer = scorer_for(stored, device)
+        scorer.score(["Warm up.", "The first call is the slowest."])
+    except (LookupError, TypeError, ValueError, RuntimeError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise ModelError(f"the model in {folder} is damaged or cannot run: {cause}") from error
+    return scorer
+
+
+def model_folder(model: str) -> Path:
+    """A shipped name wins over a folder of the same name, which `./name` reaches."""
+    shipped = sorted(path.parent.name for path in _SHIPPED.glob(f"*/{DESCRIPTION}"))
+    if model in shipped:
+        return _SHIPPED / model
+    folder = Path(model).expanduser()
+    if (folder / DESCRIPTION).is_file():
+        return folder
+    if model and folder.is_dir():
+        raise ModelError(f"{folder} is not a model's folder: it has no {DESCRIPTION}")
+    raise ModelError(f"there is no model {model!r}: use {', '.join(shipped)}, a folder or hf:REPO")
+
+
+def scorer_for(model: Model, device: str) -> WindowedScorer:
+    if model.architecture.encoder == "linear":
+        check_device(device)
+        return LinearScorer(model)
+    from .neural.scorer import NeuralScorer
+
+    return NeuralScorer(model, find_device(device))
+
+
+def check_device(name: str) -> None:
+    """Refuses a wrong or missing device, without importing torch for one that is always there."""
+    if name not in ("auto", "cpu"):
+        find_device(name)
+
+
+def find_device(name: str) -> "torch.device":
+    if not (match := re.fullmatch(r"auto|cpu|cuda(?::(\d+))?", name)):
+        raise ModelError(f"there is no device {name!r}: use auto, cpu, cuda or cuda:N")
+    import torch
+
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    index = int(match[1] or 0)
+    if index >= (count := torch.cuda.device_count()):
+        raise ModelError(f"device {name} is not available: torch finds {count} CUDA devices")
+    return torch.device("cuda", index)

@@ -1,0 +1,1 @@
+"""The torch networks, and the scorer that serves them."""

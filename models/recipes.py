@@ -1,0 +1,142 @@
+"""Every model that `douse train` can make, as data."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, get_args, get_type_hints
+
+from .architecture import Architecture
+from .scorer import ModelError
+
+
+@dataclass(frozen=True)
+class Recipe(Architecture):
+    vocabulary: int = 40_000
+    """The most words kept. With 0 the model reads characters."""
+    min_count: int = 2
+    """The fewest comments that a word or a pair of words must occur in."""
+    length: int = 100
+    """The most tokens of a comment that training reads."""
+    tail: int = 0
+    """How many of those come from the comment's end."""
+    validation: float = 0.1
+    """The share of rows held out to stop, calibrate and set thresholds."""
+    l2: float = 0.0
+
+    classifier: Literal["logistic", "svm"] = "logistic"
+    pairs: int = 0
+    """The most word bigrams kept."""
+    pair_weight: float = 1.0
+    """Of a bigram's tf-idf, against a word's."""
+    stemming: bool = False
+
+    epochs: int = 4
+    patience: int = 1
+    """Training stops after this many epochs that are no better on the validation rows."""
+    batch: int = 128
+    learning_rate: float = 0.003
+    table_rate: float = 0.003
+    """The learning rate of the token vectors."""
+    dropout: float = 0.0
+    """Before the output."""
+    vector_dropout: float = 0.0
+    token_dropout: float = 0.0
+    """The share of words or characters that training hides."""
+    clean_share: float = 1.0
+    """The share of clean comments drawn for each epoch."""
+
+    harden: bool = False
+    """Adds disguised, buried and template-written comments to the training rows."""
+    extra_weight: float = 1.0
+    """Below 1, the first file stands for real traffic and the others' rows weigh this much."""
+    teachers: tuple[str, ...] = ()
+    """Recipes trained first, whose scores soften the labels."""
+
+    def changed(self, assignments: Iterable[str]) -> "Recipe":
+        """A copy with each `name=value` applied."""
+        return replace(self, **dict(map(_parse, assignments)))
+
+    def architecture(self) -> Architecture:
+        return Architecture(**{name: getattr(self, name) for name in asdict(Architecture())})
+
+
+_LINEAR = Recipe(encoder="linear", length=100_000, l2=0.25)
+_BILSTM = Recipe(bidirectional=True, dropout=0.1, vector_dropout=0.1, batch=64)
+_UNIGRAMS = replace(_LINEAR, weighting="counts", min_count=1, window=1000, l2=3.0)
+_STEMMED_BIGRAMS = replace(_UNIGRAMS, stemming=True, pairs=200_000, min_count=2)
+_CHARACTERS = Recipe(
+    vocabulary=0, length=200, window=200, width=300, hidden=300, pooling="last", epochs=12,
+    patience=4, batch=32, learning_rate=0.002, dropout=0.3, token_dropout=0.05, clean_share=0.6,
+    l2=1e-5,
+)  # fmt: skip
+_DEFAULT = Recipe(
+    vocabulary=80_000, min_count=3, width=64, hidden=64, bidirectional=True, head=64, length=128,
+    tail=40, window=128, dropout=0.1, vector_dropout=0.1, token_dropout=0.03, epochs=3,
+    table_rate=0.001,
+)  # fmt: skip
+
+RECIPES = {
+    "default": _DEFAULT,
+    # Bhattarai, 2018
+    "linear": replace(_LINEAR, vocabulary=60_000, min_count=3, pairs=60_000, pair_weight=0.5),
+    "cnn": Recipe(encoder="cnn", hidden=128, length=80, window=80, dropout=0.5, batch=50),
+    "bilstm": _BILSTM,
+    "bilstm-ends": replace(_BILSTM, tail=50),
+    # Sax, 2016
+    "unigrams": _UNIGRAMS,
+    "bigrams": replace(_STEMMED_BIGRAMS, stemming=False),
+    "stemmed": replace(_UNIGRAMS, stemming=True),
+    "stemmed-tfidf": replace(_UNIGRAMS, stemming=True, weighting="tfidf", l2=0.25),
+    "stemmed-bigrams": _STEMMED_BIGRAMS,
+    "svm": replace(_STEMMED_BIGRAMS, classifier="svm", l2=30.0),
+    "glove-average": replace(_UNIGRAMS, weighting="mean", l2=0.1),
+    "char-lstm-50": replace(_CHARACTERS, width=50, hidden=50, learning_rate=0.01, epochs=30),
+    "char-lstm-300": _CHARACTERS,
+    "char-bilstm": replace(_CHARACTERS, bidirectional=True),
+    "char-lstm-2-layer": replace(_CHARACTERS, layers=2),
+    "char-gru": replace(_CHARACTERS, encoder="gru"),
+    "char-lstm": replace(
+        _CHARACTERS, width=32, hidden=128, pooling="max", length=256, tail=64, window=256,
+        epochs=6, batch=64, learning_rate=0.008, dropout=0.1, token_dropout=0.02, clean_share=0.3,
+        l2=0.0,
+    ),
+}  # fmt: skip
+
+_FIELDS = get_type_hints(Recipe)
+_MAY_BE_ZERO = ("vocabulary", "tail", "l2", "pairs", "head")
+_SHARES = ("validation", "dropout", "vector_dropout", "token_dropout")
+
+
+def find_recipe(name: str) -> Recipe:
+    if name not in RECIPES:
+        raise ModelError(f"there is no recipe {name!r}: use one of {', '.join(RECIPES)}")
+    return RECIPES[name]
+
+
+def _parse(assignment: str) -> tuple[str, Any]:
+    name, _, text = (part.strip() for part in assignment.partition("="))
+    if name not in _FIELDS:
+        nearest = difflib.get_close_matches(name, _FIELDS, 1, 0)[0]
+        raise ModelError(f"a recipe has no setting {name!r}; the nearest is {nearest}")
+    kind = _FIELDS[name]
+    if name == "teachers":
+        teachers = tuple(filter(None, text.split(",")))
+        for teacher in teachers:
+            find_recipe(teacher)
+        return name, teachers
+    if kind not in (int, float):
+        choices = {"true": True, "false": False} if kind is bool else {c: c for c in get_args(kind)}
+        if text.lower() not in choices:
+            raise ModelError(f"{name} must be one of {', '.join(choices)}, not {text!r}")
+        return name, choices[text.lower()]
+    may_be_zero = name in _MAY_BE_ZERO or name.endswith("dropout")
+    limit = 1 if name in _SHARES else 10**7
+    try:
+        value = kind(text)
+    except ValueError:
+        value = -1
+    if not (0 < value < limit or (value == 0 and may_be_zero)):
+        number = "a whole number" if kind is int else "a number"
+        lowest = "from 0" if may_be_zero else "above 0"
+        raise ModelError(f"{name} must be {number} {lowest} and below {limit:,}, not {text!r}")
+    return name, value

@@ -1,0 +1,1 @@
+"""Text preparation, the same for training and serving and for every model."""

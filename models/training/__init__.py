@@ -1,0 +1,1 @@
+"""Fitting a recipe to labelled comments."""

@@ -1,0 +1,83 @@
+"""From a recipe and split rows to a calibrated model."""
+
+import hashlib
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..folder import Model
+from ..loading import scorer_for
+from ..recipes import Recipe
+from ..text.vocabulary import Tokens
+from .calibration import block_thresholds, calibration, figures, review_thresholds
+from .job import Job
+from .linear import fit_linear
+from .rows import Rows
+from .vectors import listed_words
+from .words import choose_vocabulary
+
+
+class Fitted(NamedTuple):
+    model: Model
+    metrics: dict[str, Any]
+    history: list[dict[str, float]]
+
+
+def fit(recipe: Recipe, job: Job) -> Fitted:
+    rows, validation = job.train, job.validation
+    if recipe.extra_weight < 1:
+        scale = np.where(rows.sources == 0, 1, recipe.extra_weight).astype(np.float32)
+        rows = replace(rows, weights=rows.weights * scale)
+        validation = validation.take(validation.sources == 0)
+    base = job.base.vocabulary if job.base else None
+    vocabulary = choose_vocabulary(recipe, rows, listed_words(job), base)
+    tokens = _shortened(vocabulary.encode(rows.texts), recipe)
+
+    def validate(model: Model) -> dict[str, float]:
+        metrics = _measure(_calibrated(model, job, validation)[1], validation, job)
+        return {f"validation_{name}": metrics[name] for name in ("loss", "auc") if name in metrics}
+
+    if recipe.encoder == "linear":
+        model, history = fit_linear(recipe, job, vocabulary, tokens, rows), []
+    else:
+        from .loop import fit_network
+
+        run = hashlib.sha256(repr(recipe).encode() + tokens.ids.tobytes()).hexdigest()[:16]
+        checkpoint = job.workspace / f"{run}.pt"
+        model, history = fit_network(recipe, job, vocabulary, tokens, rows, validate, checkpoint)
+
+    model, logits = _calibrated(model, job, validation)
+    unmeasured = job.base.thresholds["review"] if job.base else dict.fromkeys(job.labels, 0.5)
+    model.thresholds = {
+        "review": unmeasured | review_thresholds(logits, validation, job.labels),
+        "block": block_thresholds(logits, validation, job.labels),
+    }
+    return Fitted(model, _measure(logits, validation, job), history)
+
+
+def _shortened(tokens: Tokens, recipe: Recipe) -> Tokens:
+    """Each text's first and last tokens, `length` in all."""
+    kept = np.minimum(tokens.lengths, recipe.length)
+    tails = np.minimum(kept, recipe.tail)
+    starts = np.stack([tokens.starts, tokens.starts + tokens.lengths - tails], axis=1)
+    ends = Tokens(tokens.ids, starts.ravel(), np.stack([kept - tails, tails], axis=1).ravel())
+    return Tokens(ends.flat(), kept.cumsum() - kept, kept)
+
+
+def _calibrated(model: Model, job: Job, validation: Rows) -> tuple[Model, np.ndarray]:
+    """The model with its calibration folded into its last layer, and its logits as served."""
+    logits = scorer_for(model, job.device).logits(validation.texts)
+    scale, shift = calibration(logits, validation)
+    weights = model.weights | {"output.bias": model.weights["output.bias"] * scale + shift}
+    if model.architecture.encoder == "linear":
+        weights["table"] = weights["table"] * scale
+    else:
+        weights["output.weight"] = weights["output.weight"] * scale[:, None]
+    return replace(model, weights=weights), logits * scale + shift
+
+
+def _measure(logits: np.ndarray, validation: Rows, job: Job) -> dict[str, Any]:
+    loss, aucs = figures(logits, validation, job.labels)
+    mean = {"auc": float(np.mean(list(aucs.values())))} if aucs else {}
+    return {"validation_rows": len(validation), "loss": loss, **mean, "auc_by_label": aucs}

@@ -1,0 +1,30 @@
+"""Everything that a training needs besides its recipe."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from rich.progress import Progress
+
+from ..folder import Model
+from .rows import Rows
+
+
+@dataclass(frozen=True)
+class Job:
+    labels: tuple[str, ...]
+    train: Rows
+    validation: Rows
+    workspace: Path
+    """Holds checkpoints and slow results, for a later run to resume from."""
+    vectors: tuple[str, ...] = ()
+    """Files of word vectors, or `hf:REPO`."""
+    teacher: str | None = None
+    base: Model | None = None
+    """The model to fine-tune."""
+    seed: int = 0
+    device: str = "auto"
+    progress: Progress = field(default_factory=lambda: Progress(disable=True))
+
+    def say(self, message: str) -> None:
+        if not self.progress.disable:
+            self.progress.console.print(message, markup=False, highlight=False)

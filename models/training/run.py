@@ -1,0 +1,162 @@
+"""One `douse train`: checks the request, reads the files, fits and writes the model's folder."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rich.progress import Progress
+
+from ..data.labelled import read_labelled
+from ..folder import Model, read_model, write_model
+from ..loading import check_device, model_folder
+from ..recipes import Recipe, find_recipe
+from ..scorer import ModelError
+from .fitting import Fitted, fit
+from .job import Job
+from .rows import Rows
+from .search import search
+
+_FINE_TUNING_PACE = 0.4
+
+
+@dataclass(frozen=True)
+class Request:
+    recipe: str
+    data: Sequence[Path]
+    out: Path
+    settings: Sequence[str] = ()
+    vectors: Sequence[str] = ()
+    teacher: str | None = None
+    base: str | None = None
+    seed: int = 0
+    folds: int = 0
+    search_starts: int = 0
+    device: str = "auto"
+    resume: bool = False
+
+
+def train(request: Request, progress: Progress) -> Fitted:
+    check_device(request.device)
+    base = read_model(model_folder(request.base)) if request.base else None
+    recipe = _recipe(request, base)
+    labels, rows = _read(request.data, base)
+    record: dict[str, Any] = {
+        "recipe": {"name": request.recipe, **asdict(recipe)},
+        "seed": request.seed,
+        "data": [
+            {**_identify(path), "rows": int((rows.sources == index).sum())}
+            for index, path in enumerate(request.data)
+        ],
+        "vectors": [v if v.startswith("hf:") else _identify(Path(v)) for v in request.vectors],
+        "teacher": request.teacher,
+        "from": base.name if base else None,
+    }
+    workspace = _open_workspace(request, record)
+    job = Job(
+        labels, rows, rows, workspace, tuple(request.vectors), request.teacher, base,
+        request.seed, request.device, progress,
+    )  # fmt: skip
+    places = rows.places(request.seed)
+    whole = _split(job, places < recipe.validation)
+    if request.search_starts:
+        recipe = search(recipe, whole, request.search_starts)
+        record["recipe"] |= asdict(recipe)
+    folds = [
+        fit(recipe, _split(job, (places * request.folds).astype(int) == fold)).metrics
+        for fold in range(request.folds)
+    ]
+    fitted = fit(recipe, whole)
+    if folds:
+        fitted.metrics["folds"] = folds
+    record |= {"metrics": fitted.metrics, "history": fitted.history}
+    write_model(request.out, fitted.model, record)
+    shutil.rmtree(workspace)
+    return fitted
+
+
+def _recipe(request: Request, base: Model | None) -> Recipe:
+    recipe = find_recipe(request.recipe)
+    if base:
+        kind = (base.architecture.encoder, bool(base.vocabulary.words))
+        if (recipe.encoder, bool(recipe.vocabulary)) != kind:
+            raise ModelError(
+                f"{request.base} was not made by a recipe like {request.recipe}: "
+                f"name the recipe that its model.json records"
+            )
+        # Small steps on all of the user's rows as they are: the base has had the rest.
+        recipe = replace(
+            recipe, **asdict(base.architecture), teachers=(), extra_weight=1.0, clean_share=1.0,
+            harden=False, learning_rate=recipe.learning_rate * _FINE_TUNING_PACE, batch=32,
+            validation=Recipe.validation,
+        )  # fmt: skip
+    recipe = recipe.changed(request.settings)
+    if base and replace(recipe.architecture(), window=0) != replace(base.architecture, window=0):
+        raise ModelError("--set cannot change the shape of the model that --from gives")
+    if recipe.encoder == "linear" and recipe.weighting == "mean":
+        if not request.vectors:
+            raise ModelError(f"{request.recipe} averages pretrained vectors: give --vectors FILE")
+        if recipe.pairs or not recipe.vocabulary:
+            raise ModelError("averaged vectors are of single words: set pairs=0 and a vocabulary")
+    if recipe.stemming and not recipe.vocabulary:
+        raise ModelError("a model that reads characters cannot stem words")
+    return recipe
+
+
+def _read(paths: Sequence[Path], base: Model | None) -> tuple[tuple[str, ...], Rows]:
+    data = read_labelled(paths)
+    for label, column in zip(data.labels, data.targets[data.weights > 0].T, strict=True):
+        classes = np.unique(column[~np.isnan(column)] >= 0.5)
+        if len(classes) == 1:
+            raise ModelError(
+                f"every known {label} label is {int(classes[0])}, so there is nothing to learn: "
+                f"add comments of the other class, or remove the column"
+            )
+    given = tuple(np.array(data.labels)[~np.isnan(data.targets).all(axis=0)].tolist())
+    labels = base.labels if base else given
+    if new := [label for label in given if label not in labels]:
+        raise ModelError(f"{base and base.name} has no {new[0]} label to fine-tune")
+    targets = np.full((len(data.texts), len(labels)), np.nan, np.float32)
+    for label in given:
+        targets[:, labels.index(label)] = data.targets[:, data.labels.index(label)]
+    return labels, Rows(data.texts, targets, data.weights, data.sources).take(data.weights > 0)
+
+
+def _split(job: Job, held_out: np.ndarray) -> Job:
+    train, validation = job.train.take(~held_out), job.train.take(held_out)
+    first_file = validation.sources == job.train.sources[0]
+    if not first_file.any() or len(np.unique(train.abusive())) < 2:
+        raise ModelError(f"{len(job.train):,} comments are too few to hold some out for validation")
+    return replace(job, train=train, validation=validation)
+
+
+def _open_workspace(request: Request, record: dict[str, Any]) -> Path:
+    """Beside the model's folder, which must never hold a pickle or half a training."""
+    out = request.out.resolve()
+    if out.exists() and not out.is_dir():
+        raise ModelError(f"{request.out} is a file: --out takes a folder")
+    workspace = out.with_name(f"{out.name}.checkpoint")
+    note, description = workspace / "run.json", json.dumps(record, indent=1)
+    if request.resume:
+        if not note.exists():
+            raise ModelError(f"there is nothing to resume in {workspace}")
+        if note.read_text() != description:
+            raise ModelError(f"{note} records another recipe, seed or data, so it cannot resume")
+    else:
+        if note.exists() and len(list(workspace.iterdir())) > 1:
+            raise ModelError(f"{workspace} holds an unfinished run: add --resume, or delete it")
+        workspace.mkdir(parents=True, exist_ok=note.exists())
+        note.write_text(description)
+    return workspace
+
+
+def _identify(path: Path) -> dict[str, str]:
+    try:
+        with path.open("rb") as file:
+            return {"file": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
+    except OSError as error:
+        raise ModelError(f"cannot read {path}: {error.strerror}") from None

@@ -1,0 +1,76 @@
+"""Chooses a model's vocabulary."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from ..recipes import Recipe
+from ..text.characters import words
+from ..text.lexicon import STEM_END, STEM_LENGTHS, UNKNOWN, Lexicon
+from ..text.vocabulary import MARKS, Vocabulary
+from .rows import Rows
+
+# A disguised spelling stays out, so that it is read as the word that it hides.
+_PLAIN = re.compile(r"(?!.*(.)\1\1)[a-z]{1,20}(?:'[a-z]{1,2})?")
+_STEM_SHARE = 0.1
+_STEM_MIN_COUNT = 6
+_RUDE_MIN_COUNT = 5
+_RUDE_SHARE = 0.6
+
+
+def choose_vocabulary(
+    recipe: Recipe, rows: Rows, listed: Sequence[str], base: Vocabulary | None
+) -> Vocabulary:
+    """`listed` are the words that have pretrained vectors. A `base` keeps its words and ids."""
+    if not (base.words if base else recipe.vocabulary):
+        return Vocabulary()
+    counts = _count(rows.texts)
+    plain = [word for word in counts if _PLAIN.fullmatch(word)]
+    frequent = [word for word in plain if counts[word] >= recipe.min_count]
+    if base:
+        known = set(base.words)
+        added = [word for word in frequent if word not in known][: recipe.vocabulary]
+        return Vocabulary([*base.words, *added], base.rude)
+
+    room = int(recipe.vocabulary * (1 - _STEM_SHARE))
+    kept = list(dict.fromkeys([*MARKS, *frequent, *filter(_PLAIN.fullmatch, listed[:room])]))
+    kept = kept[: max(room, len(MARKS))]
+    known = set(kept)
+    rude = [
+        word
+        for word, count in _count(rows.take(rows.abusive()).texts).items()
+        if word in known and word not in MARKS and word.isalpha()
+        if count >= max(_RUDE_MIN_COUNT, _RUDE_SHARE * counts[word])
+    ]
+    lexicon, rude_set = Lexicon(kept, rude), set(rude)
+    # Real words that would be mistaken for rude ones, such as Penistone.
+    innocent = [
+        word
+        for word in dict.fromkeys(listed)
+        if word not in known
+        and _PLAIN.fullmatch(word)
+        and rude_set.intersection(lexicon.read(word))
+    ]
+    unread = [word for word in plain if lexicon.read(word) == [UNKNOWN]]
+    extra = [*innocent[: (recipe.vocabulary - room) // 2], *_stems(unread, counts)]
+    return Vocabulary([*kept, *extra[: max(0, recipe.vocabulary - len(kept))]], rude)
+
+
+def _count(texts: Iterable[str]) -> dict[str, int]:
+    """In how many texts each word occurs, commonest first."""
+    counts: Counter[str] = Counter()
+    for text in texts:
+        counts.update(dict.fromkeys(words([text])).keys())
+    return dict(counts.most_common())
+
+
+def _stems(unread: Sequence[str], counts: dict[str, int]) -> list[str]:
+    """Openings that enough unknown words share, each word counting for its longest."""
+    chosen: Counter[str] = Counter()
+    for length in STEM_LENGTHS:
+        shared: Counter[str] = Counter()
+        for word in unread:
+            shared[word[:length] + STEM_END] += counts[word] * (len(word) >= length)
+        chosen.update({stem: count for stem, count in shared.items() if count >= _STEM_MIN_COUNT})
+        unread = [word for word in unread if word[:length] + STEM_END not in chosen]
+    return [stem for stem, _ in chosen.most_common()]

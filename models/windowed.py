@@ -1,0 +1,55 @@
+"""What our own models share in service: each reads a comment in windows and keeps the worst."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .folder import Model
+from .text.vocabulary import Tokens
+
+
+class WindowedScorer(ABC):
+    chunk_characters: int
+    """How much text is prepared at once, which bounds memory whatever the size of the batch."""
+
+    def __init__(self, model: Model) -> None:
+        self.name = model.name
+        self.labels = model.labels
+        self.thresholds = model.thresholds
+        self._vocabulary = model.vocabulary
+        self._window = model.architecture.window
+
+    def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return 1 / (1 + np.exp(-self.logits(texts).clip(-80, 80)))
+
+    def logits(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        if not len(texts):
+            return np.empty((0, len(self.labels)), np.float32)
+        firsts: list[NDArray[np.int64]] = []
+
+        def windows() -> Iterator[Tokens]:
+            seen = 0
+            for chunk in self._chunks(texts):
+                spans, first = self._vocabulary.encode(chunk).windows(self._window)
+                firsts.append(first + seen)
+                seen += len(spans.starts)
+                yield spans
+
+        logits = self._window_logits(windows())
+        if len(logits) == len(texts):
+            return logits
+        return np.maximum.reduceat(logits, np.concatenate(firsts))
+
+    @abstractmethod
+    def _window_logits(self, chunks: Iterator[Tokens]) -> NDArray[np.float32]:
+        """A row for each window. A chunk's text is prepared only when it is asked for."""
+
+    def _chunks(self, texts: Sequence[str]) -> Iterator[Sequence[str]]:
+        start = size = 0
+        for end, text in enumerate(texts, 1):
+            size += len(text) + 1
+            if size >= self.chunk_characters or end == len(texts):
+                yield texts[start:end]
+                start, size = end, 0
