@@ -16,15 +16,16 @@ def is_impermium(columns: Collection[str]) -> bool:
 
 
 def impermium_text(cell: str) -> str:
-    """Undoes the second pair of quotes and the Python escapes, which some rows have twice."""
+    """Undoes the second pair of quotes and the Python escapes, up to three layers of them."""
     if len(cell) < 2 or cell[0] != '"' or cell[-1] != '"' or not cell.isascii():
         return cell
-    once = _ESCAPE.sub(_unescape, cell[1:-1])
-    twice = _ESCAPE.sub(_unescape, once)
-    if twice != once:
-        twice = _UTF8_AS_LATIN1.sub(_decode, twice)
+    text = once = _ESCAPE.sub(_unescape, cell[1:-1])
+    for _ in range(2):
+        text = _ESCAPE.sub(_unescape, text)
+    if text != once:  # The inner layers escaped bytes, not characters.
+        text = _UTF8_AS_LATIN1.sub(_decode, text)
     # Joins escaped surrogate pairs, and replaces a lone half.
-    return twice.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def labels_file(path: Path) -> Path | None:

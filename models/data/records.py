@@ -1,8 +1,11 @@
-"""What every reader yields, and the readers of JSON Lines."""
+"""What every reader yields, and the reader of JSON Lines."""
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
 
 NOT_UTF8 = "not UTF-8 text: save the file as UTF-8"
 
@@ -27,7 +30,8 @@ def is_text(line: str) -> bool:
 
 
 def undecodable(line: str) -> Unreadable:
-    raw = line.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    """Shows each bad byte, which was decoded as U+DC80 and up, as an escape such as `\\xe9`."""
+    raw = line.encode(errors="backslashreplace").decode().replace("\\udc", "\\x")
     return Unreadable(NOT_UTF8, raw.rstrip("\r\n"))
 
 
@@ -48,3 +52,23 @@ def json_lines(lines: Iterable[str], loads: Callable[[str], Any] = json.loads) -
             yield number, record
         else:
             yield number, Unreadable("not a JSON object", line.rstrip("\r\n"))
+
+
+def read_ahead(
+    items: Iterable[T], count: int, errors: type[Exception] | tuple[type[Exception], ...]
+) -> tuple[list[T], Iterator[T]]:
+    """The first items, and the rest. An error after the first item is raised by the rest."""
+    first: list[T] = []
+    rest = iter(items)
+    try:
+        first.extend(islice(rest, count))
+    except errors as error:
+        if not first:
+            raise
+        return first, _failing(error)
+    return first, rest
+
+
+def _failing(error: Exception) -> Iterator[Any]:
+    yield from ()
+    raise error

@@ -17,7 +17,7 @@ from .tables import Table
 T = TypeVar("T")
 
 _LABEL_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_UNKNOWN_WORDS = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
+_UNKNOWN_WORDS = {"", "-", "\\n", "<na>", "na", "n/a", "#n/a", "nan", "null", "none"}
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Sheet:
 
     def ids(self) -> list[str] | None:
         column = self.find(*ID_NAMES)
-        return [as_text(cell).strip() for cell in self.columns[column]] if column else None
+        return list(map(as_id, self.columns[column])) if column else None
 
     def texts(self) -> list[str]:
         column = self.find(*TEXT_NAMES)
@@ -80,6 +80,12 @@ def read_sheet(path: Path, other_names: Iterable[str] = ()) -> Sheet:
 
 def as_text(cell: Any) -> str:
     return "" if cell is None else str(cell)
+
+
+def as_id(cell: Any) -> str:
+    """The same for 7, " 7" and the 7.0 that a column of floats makes of it."""
+    text = as_text(cell).strip()
+    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
 
 
 def parse_label(cell: Any) -> float:

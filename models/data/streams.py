@@ -1,6 +1,7 @@
 """Opens a file or stdin as a stream of plain bytes, however it was compressed."""
 
 import bz2
+import codecs
 import gzip
 import io
 import json
@@ -11,15 +12,13 @@ import sys
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import IO, Any, Self, TypeVar, cast
+from typing import IO, Any, Self, cast
 
 from ..scorer import ModelError
-
-T = TypeVar("T")
 
 STDIN = Path("-")
 HEAD_BYTES = 1 << 16
@@ -32,8 +31,7 @@ _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 class Source:
     """The decompressed contents of a file, to be read once. `head` shows how they start."""
 
-    def __init__(self, path: Path, member: str | None = None) -> None:
-        """`member` picks a file from a zip archive that holds several."""
+    def __init__(self, path: Path) -> None:
         self.name = "stdin" if path == STDIN else str(path)
         self._damage: tuple[type[Exception], ...] = _DAMAGE
         self._resources = ExitStack()
@@ -45,7 +43,7 @@ class Source:
         self._size = os.fstat(self._file.fileno()).st_size if sized else None
         self._plain = True
         try:
-            self._unpack(member)
+            self._unpack()
         except BaseException:
             self.close()
             raise
@@ -55,19 +53,20 @@ class Source:
         """The head as text, without leading space, to tell the format by."""
         return self.head.decode(self.encoding, "ignore").lstrip()
 
-    def text(self) -> IO[str]:
-        """Bytes that are not text come through as lone surrogates, and line ends as they are."""
-        return io.TextIOWrapper(self.stream, self.encoding, "surrogateescape", newline="")
+    def pieces(self) -> Iterator[str]:
+        """The text in pieces of any size. Bytes that are not text become lone surrogates."""
+        chunks = iter(partial(self.stream.read1, HEAD_BYTES), b"")
+        with self._decoding():
+            yield from codecs.iterdecode(chunks, self.encoding, "surrogateescape")
 
     def lines(self) -> Iterator[str]:
-        text = self.text()
-        try:
+        """The same text, in lines with their endings."""
+        text = io.TextIOWrapper(self.stream, self.encoding, "surrogateescape", newline="")
+        with self._decoding():
             while line := text.readline(MAX_ROW_SIZE):
                 if len(line) == MAX_ROW_SIZE:
                     raise ModelError(f"{self.name} has a line of over {MAX_ROW_SIZE:,} characters")
                 yield line
-        except UnicodeError as error:
-            raise ModelError(f"{self.name} is truncated or damaged: {error}") from None
 
     def random_access(self) -> IO[bytes]:
         """The contents as a file that can seek: the file itself, or else a temporary copy."""
@@ -90,7 +89,14 @@ class Source:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _unpack(self, member: str | None) -> None:
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError as error:  # only UTF-16 and UTF-32 can fail
+            raise ModelError(f"{self.name} is truncated or damaged: {error}") from None
+
+    def _unpack(self) -> None:
         self._start(self._file)
         if self.head.startswith(b"\x1f\x8b"):
             unpacked = gzip.open(self.stream)  # noqa: SIM115
@@ -101,7 +107,7 @@ class Source:
         elif self.head.startswith((b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")):
             unpacked = self._open_zstd()
         elif self.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-            unpacked = self._open_zip(member)
+            unpacked = self._open_zip()
         else:
             return
         self._plain = False
@@ -122,18 +128,18 @@ class Source:
         # Reddit's dumps are written with a 2 GiB window.
         return zstd.open(self.stream, options={zstd.DecompressionParameter.window_log_max: 31})
 
-    def _open_zip(self, member: str | None) -> IO[bytes]:
+    def _open_zip(self) -> IO[bytes]:
         try:
             archive = self._own(zipfile.ZipFile(self.random_access()))
             names = [name for name in archive.namelist() if _is_content(name)]
             if "[Content_Types].xml" in names or "mimetype" in names:
                 raise ModelError(f"{self.name} is an office document: save it as CSV UTF-8")
-            if member is None and len(names) != 1:
+            if len(names) != 1:
                 raise ModelError(
                     f"{self.name} holds {len(names)} files ({', '.join(names[:5])}): "
                     "unzip it and name the one to read"
                 )
-            return archive.open(member or names[0])
+            return archive.open(names[0])
         except (zipfile.BadZipFile, RuntimeError, ValueError) as error:
             raise ModelError(f"{self.name} is truncated, damaged or locked: {error}") from None
 
@@ -176,26 +182,6 @@ class _Checked(io.RawIOBase):
             except self._damage as error:
                 self._failure = ModelError(f"{self._name} is truncated or damaged: {error}")
         return b""
-
-
-def read_ahead(
-    items: Iterable[T], count: int, errors: type[Exception] | tuple[type[Exception], ...]
-) -> tuple[list[T], Iterator[T]]:
-    """The first items, and the rest. An error after the first item is raised by the rest."""
-    first: list[T] = []
-    rest = iter(items)
-    try:
-        first.extend(islice(rest, count))
-    except errors as error:
-        if not first:
-            raise
-        return first, _failing(error)
-    return first, rest
-
-
-def _failing(error: Exception) -> Iterator[Any]:
-    yield from ()
-    raise error
 
 
 def _is_content(name: str) -> bool:

@@ -8,8 +8,8 @@ from itertools import chain
 
 from ..scorer import ModelError
 from .columns import listed, plain_name
-from .records import NOT_UTF8, Record, Unreadable, is_text, undecodable
-from .streams import MAX_ROW_SIZE, Source, read_ahead
+from .records import NOT_UTF8, Record, Unreadable, is_text, read_ahead, undecodable
+from .streams import MAX_ROW_SIZE, Source
 
 _DELIMITERS = ",\t;|"
 _NO_DELIMITER = "\x1f"

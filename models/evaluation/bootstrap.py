@@ -41,7 +41,7 @@ class Bootstrap:
         """Each bin's total weight, as `[1 + RESAMPLES, bin_count]`. Arguments are row by row."""
         cells = self._block_of[rows] * bin_count + bins
         by_block = np.bincount(cells, weights, self._blocks * bin_count)
-        return self._draws @ by_block.reshape(self._blocks, bin_count)
+        return np.matmul(self._draws, by_block.reshape(self._blocks, bin_count))
 
 
 def estimate(sample: Floats) -> Estimate:

@@ -37,7 +37,7 @@ def group_metrics(
             continue
         group = outcomes.subset(places)
         negatives, positives = group.by_rank()
-        inside = positives @ weight_below(negatives)
+        inside = float(positives @ weight_below(negatives))
         at_threshold = threshold_metrics(group, threshold, bootstrap)
         groups[name] = {
             "rows": len(places),

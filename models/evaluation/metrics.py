@@ -38,7 +38,7 @@ class Outcomes:
 
     def ranks(self) -> NDArray[np.intp]:
         """Each row's place among the distinct scores."""
-        return np.cumsum(np.diff(self.scores, prepend=self.scores[:1]) > 0)
+        return np.cumsum(np.diff(self.scores, prepend=self.scores[:1]) > 0, dtype=np.intp)
 
     def by_rank(self) -> tuple[Floats, Floats]:
         """The weight of the negative rows, and of the positive ones, at each distinct score."""

@@ -85,12 +85,12 @@ def _table(first: str, *figures: str) -> Table:
 
 
 def _with_interval(figure: Estimate, sign: str = "") -> Text:
-    joint = "\n" if sign else "–"
+    joint = "\n" if sign else "-"
     interval = _interval(figure, sign, joint)
     return Text.assemble(_number(figure["value"], sign), (interval and f"\n{interval}", "dim"))
 
 
-def _interval(figure: Estimate, sign: str = "", joint: str = "–") -> str:
+def _interval(figure: Estimate, sign: str = "", joint: str = "-") -> str:
     if figure["low"] is None or figure["high"] is None:
         return ""
     if sign:
@@ -104,4 +104,4 @@ def _number(value: float | None, sign: str = "") -> str:
 
 def _literal(text: str, style: str = "") -> Text:
     """Names come from users' files, so they must not act as markup or control the terminal."""
-    return Text("".join(char if char.isprintable() else "\ufffd" for char in text), style)
+    return Text("".join(char if char.isprintable() else "?" for char in text), style)

@@ -10,7 +10,8 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from ....models.data.columns import plain_name
-from ....models.data.sheet import as_text, parse_label
+from ....models.data.records import is_text
+from ....models.data.sheet import as_id, as_text, parse_label
 from ....schemas.comment import Comment, Time, make_comment
 from ....schemas.wire import dig
 from .dates import Dates
@@ -22,9 +23,10 @@ _TIME_FIELDS = ("created_at", "updated_at")
 _PLAUSIBLE_YEARS = range(1980, 2200)
 # Taken as one author, these would gather the strikes of everyone who has no name.
 _NOBODY = frozenset(["", "[deleted]"])
-_NULL_CELLS = _NOBODY | {"NULL", "null", "\\N", "NA", "N/A", "#N/A", "NaN", "nan", "None", "<NA>"}
-_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
-_WHOLE = re.compile(r"\d+\.0")
+_NULL_CELLS = _NOBODY | {"NULL", "null", "\\N", "NA", "N/A", "#N/A", "None", "<NA>"}
+_NULL_CELLS |= {"NaN", "nan", "NaT"}
+_ROUNDED = re.compile(r"\d[.,]\d+[Ee]\+\d+")
+_WAS_ROUNDED = "it was rounded to a float, so export it again as text"
 _DECISIONS = {
     **dict.fromkeys(["removed", "remove", "deleted", "delete", "rejected", "reject"], 1.0),
     **dict.fromkeys(["blocked", "block", "hidden", "spam", "trash", "uphold", "upheld"], 1.0),
@@ -82,30 +84,37 @@ class Converter:
             value = get(record, column)
             if type(value) is not str or not value.isalnum():
                 value = _name(field, value)
-            if value not in nulls:
+            # As a community, NA is more likely North America.
+            if value not in nulls or (field == "community" and value == "NA"):
                 values[field] = value
         if "id" not in values:
             values["id"] = _stable_id(number, values)
         for field, column in self._times:
-            if (value := get(record, column)) and (type(value) is not str or value not in nulls):
+            if value := get(record, column):
                 values[field] = value
+                if type(value) is str and "E+" in value and _ROUNDED.fullmatch(value):
+                    raise ValueError(f"bad {field}: {_WAS_ROUNDED}")
         try:
             comment = _validate(values)
             created, updated = comment.created_at, comment.updated_at
             # Digits such as 20240102100000 also read as epoch milliseconds, centuries away.
-            if (not created or created.year in _PLAUSIBLE_YEARS) and (
-                not updated or updated.year in _PLAUSIBLE_YEARS
+            if (
+                (not created or created.year in _PLAUSIBLE_YEARS)
+                and (not updated or updated.year in _PLAUSIBLE_YEARS)
+                and is_text(comment.text)
             ):
                 return comment
         except ValidationError:
-            pass
+            pass  # The slower way reads other spellings of dates, and names what is wrong.
         for field in values.keys() & _TIME_FIELDS:
             values[field] = self._time(field, values[field], position)
         return make_comment(values)
 
     def _time(self, field: str, value: Any, position: int) -> Any:
+        if str(value).strip() in _NULL_CELLS:
+            return None
         try:
-            time = self._dates.read(value, position) if value == value else None  # NaN is not set
+            time = self._dates.read(value, position)
             return time if time is None else _validate_time(time)
         except ValueError as error:
             cause = "not a real date" if isinstance(error, ValidationError) else error
@@ -139,12 +148,9 @@ def _name(field: str, value: Any) -> str:
         return ""
     if isinstance(value, dict | list):
         raise ValueError(f"bad {field}: it is an object or a list, so name a value inside it")
-    name = value.decode() if isinstance(value, bytes) else str(value).strip()
-    if "." in name or "," in name:
-        if _ROUNDED.fullmatch(name) or (type(value) is float and value > 2**53):
-            raise ValueError(f"bad {field}: it was rounded to a float, so export it again as text")
-        if _WHOLE.fullmatch(name):
-            return name[:-2]
+    name = as_id(value.decode() if isinstance(value, bytes) else value)
+    if ("+" in name and _ROUNDED.fullmatch(name)) or (type(value) is float and value > 2**53):
+        raise ValueError(f"bad {field}: {_WAS_ROUNDED}")
     return name
 
 

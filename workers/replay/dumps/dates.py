@@ -43,7 +43,7 @@ class Dates:
         if isinstance(value, date):
             value = value.isoformat()
         text = str(value).strip()
-        if len(text) > _LONGEST or not text:
+        if len(text) > _LONGEST:
             raise ValueError("not a date")
         if _NOT_SET.match(text):
             return None

@@ -8,8 +8,8 @@ from types import MappingProxyType
 from typing import Any, Self
 
 from ....models.data.columns import find_column
-from ....models.data.records import Record, Unreadable
-from ....models.data.streams import Source, read_ahead
+from ....models.data.records import Record, Unreadable, read_ahead
+from ....models.data.streams import Source
 from ....models.scorer import ModelError
 from ....schemas.errors import UserError
 from ....schemas.wire import dig

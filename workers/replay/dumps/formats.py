@@ -22,7 +22,7 @@ def read_any(source: Source, fields: Mapping[str, str]) -> Reading:
     if start.startswith("<"):
         return read_xml(source, fields)
     if starts_as_json(start):
-        return read_json(source)
+        return read_json(source, fields.get("text") or "text")
     table = Table(source, known_names(fields))
     reading = Reading(
         "TSV" if table.delimiter == "\t" else "CSV", table, table.columns, untyped=True

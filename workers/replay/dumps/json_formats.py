@@ -13,7 +13,8 @@ from ...markup import html_to_text
 from .json_stream import JsonStream, starts_with_page
 from .reading import Reading
 
-_JSON_START = re.compile(r'\[\s*([\[\]{"\d]|$)|^[ \t]*\{\s*["}]', re.MULTILINE)
+_JSON_START = re.compile(r'\[\s*[\[\]{]|\{\s*["}]|(?://|```).*\s*[\[{]')
+_LINE = re.compile(r"[^\r\n]+")
 _YOUTUBE_KIND = re.compile(r'"kind"\s*:\s*"youtube#comment|"topLevelComment"\s*:')
 _YOUTUBE_MAPPING = {
     "text": "snippet.textOriginal",
@@ -25,27 +26,25 @@ _YOUTUBE_MAPPING = {
 
 
 def starts_as_json(start: str) -> bool:
-    return bool(_JSON_START.match(start)) or _has_object_lines(start)
+    return bool(_JSON_START.match(start)) or _object_lines(start)[1:] == [True, True]
 
 
-def read_json(source: Source) -> Reading:
+def read_json(source: Source, text_path: str) -> Reading:
     start = source.start()
-    if not start.startswith("[") and _has_object_lines(start) and not starts_with_page(start):
+    by_lines = not start.startswith("[") and any(_object_lines(start))
+    if by_lines and not starts_with_page(start, text_path):
         reading = Reading("JSON Lines", json_lines(source.lines(), _loads))
     else:
-        reading = Reading("JSON", JsonStream(source.text(), source.name).records())
+        reading = Reading("JSON", JsonStream(source.pieces(), source.name, text_path).records())
     if _YOUTUBE_KIND.search(start):
         return Reading("YouTube", _youtube_comments(reading.records), mapping=_YOUTUBE_MAPPING)
     return reading
 
 
-def _has_object_lines(start: str) -> bool:
-    """Looks at a few lines, since the first may be a broken one."""
-    lines = [line.rstrip() for line in start.split("\n") if line.strip()][:3]
-    return any(
-        line.startswith("{") and (line.endswith("}") or len(line) == len(start.rstrip()))
-        for line in lines
-    )
+def _object_lines(start: str) -> list[bool]:
+    """Whether each of the first lines is one object. The very first may be broken, or too long."""
+    lines = [line.rstrip() for line in _LINE.findall(start) if line.strip()][:3]
+    return [line.startswith("{") and (line.endswith("}") or len(lines) == 1) for line in lines]
 
 
 def _loads(line: str) -> Any:

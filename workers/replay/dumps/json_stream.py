@@ -1,68 +1,92 @@
 """Takes the objects out of a JSON document one at a time, so that its size does not matter."""
 
-import io
 import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import IO, Any
+from itertools import chain
+from typing import Any
 
 from ....models.data.columns import TEXT_NAMES, plain_name
 from ....models.data.records import Record, Unreadable, is_text, undecodable
-from ....models.data.streams import MAX_ROW_SIZE
+from ....models.data.streams import HEAD_BYTES, MAX_ROW_SIZE
+from ....models.scorer import ModelError
 from ....schemas.errors import UserError
 
-_LIST_KEYS = {"comments", "items", "data", "results", "rows", "records", "messages", "posts"}
-_TEXT_KEYS = {plain_name(name) for name in TEXT_NAMES}
+Rows = Iterator[dict[str, Any] | Unreadable]
+
+_LIST_KEYS = ("comments", "items", "data", "results", "rows", "records", "messages", "posts")
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
-_READ_AT_ONCE = 4096
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 _decode = json.JSONDecoder(strict=False).raw_decode
 
 
 class JsonStream:
     """Reads a run of arrays, objects and pages. A page is an object that wraps a list of rows."""
 
-    def __init__(self, text: IO[str], name: str) -> None:
-        self._text, self._name = text, name
+    def __init__(self, pieces: Iterator[str], name: str, text_path: str) -> None:
+        """An object that has a text of its own, at `text_path` or a usual name, is no page."""
+        self._pieces, self._name = pieces, name
+        self._text_keys = {plain_name(key) for key in (*TEXT_NAMES, text_path.partition(".")[0])}
         self._buffer, self._at, self._lines_before = "", 0, 0
+        self._damage: ModelError | None = None
         self.saw_page = False
 
     def records(self) -> Iterator[Record]:
         return enumerate(self._documents(), 1)
 
-    def _documents(self) -> Iterator[dict[str, Any] | Unreadable]:
+    def _documents(self) -> Rows:
         while mark := self._peek():
-            if mark == "[":
-                yield from self._array()
-            else:
-                yield from self._object()
+            yield from self._array() if mark == "[" else self._object()
+        if self._damage:
+            raise self._damage
 
-    def _object(self) -> Iterator[dict[str, Any] | Unreadable]:
+    def _object(self) -> Rows:
+        if len(self._buffer) - self._at < HEAD_BYTES:
+            self._read()
+        try:
+            value, end = _decode(self._buffer, self._at)
+        except (RecursionError, ValueError):
+            yield from self._large_object()
+        else:
+            raw, self._at = self._buffer[self._at : end], end
+            yield from self._rows_in(value, raw)
+
+    def _large_object(self) -> Rows:
         members: dict[str, Any] = {}
-        raw: list[str] = []
-        is_page = False
+        is_page, texts = False, []
         for _ in self._parts("{", "}"):
             key = str(self._value()[0])
             self._expect(":")
-            if self._peek() == "[" and _holds_rows(key, members):
+            if self._peek() == "[" and key in _LIST_KEYS and not self._has_text(members):
                 is_page = self.saw_page = True
                 yield from self._array()
             else:
-                members[key], text = self._value()
-                raw.append(f"{json.dumps(key)}: {text}")
-        if not is_page:
-            yield _record(members, f"{{{', '.join(raw)}}}")
+                members[key], raw = self._value()
+                texts.append(raw)
+        if not is_page or self._has_text(members):
+            yield _record(members, ", ".join(texts))
 
-    def _array(self) -> Iterator[dict[str, Any] | Unreadable]:
+    def _array(self) -> Rows:
         for _ in self._parts("[", "]"):
-            value, raw = self._value()
-            keys = _LIST_KEYS.intersection(value) if type(value) is dict else ()
-            pages = [key for key in keys if type(value[key]) is list and _holds_rows(key, value)]
-            if pages:
-                for row in (row for key in sorted(pages) for row in value[key]):
-                    yield _record(row, json.dumps(row, ensure_ascii=False))
-            else:
-                yield _record(value, raw)
+            yield from self._rows_in(*self._value())
+
+    def _rows_in(self, value: Any, raw: str) -> Rows:
+        keys = [key for key in _LIST_KEYS if key in value] if type(value) is dict else []
+        lists = [value[key] for key in keys if type(value[key]) is list]
+        if lists and not self._has_text(value):
+            self.saw_page = True
+            sound = is_text(raw)
+            for row in chain(*lists):
+                yield row if sound and type(row) is dict else _record(row, _encode(row))
+        else:
+            yield _record(value, raw)
+
+    def _has_text(self, members: dict[str, Any]) -> bool:
+        return any(
+            plain_name(key) in self._text_keys and type(value) is not list
+            for key, value in members.items()
+        )
 
     def _parts(self, opening: str, closing: str) -> Iterator[None]:
         """Stops before each part of an array or object, for the caller to read it."""
@@ -111,25 +135,28 @@ class JsonStream:
         left = len(self._buffer) - self._at
         if left > MAX_ROW_SIZE:
             raise self._error(f"A row has over {MAX_ROW_SIZE:,} characters", self._at)
-        if more := self._text.read(max(left, _READ_AT_ONCE)):
+        more = ""
+        try:
+            while len(more) <= left and (piece := next(self._pieces, "")):
+                more += piece
+        except ModelError as error:
+            self._damage = error  # It is raised once the rows before it are out.
+        if more:
             self._lines_before += self._buffer.count("\n", 0, self._at)
             self._buffer, self._at = self._buffer[self._at :] + more, 0
         return bool(more)
 
-    def _error(self, cause: str, at: int) -> UserError:
+    def _error(self, cause: str, at: int) -> Exception:
         line = self._lines_before + self._buffer.count("\n", 0, at) + 1
-        return UserError(f"{self._name} is truncated or not valid JSON at line {line}: {cause}")
+        message = f"{self._name} is truncated or not valid JSON at line {line}: {cause}"
+        return self._damage or UserError(message)
 
 
-def starts_with_page(start: str) -> bool:
-    stream = JsonStream(io.StringIO(start), "")
+def starts_with_page(start: str, text_path: str) -> bool:
+    stream = JsonStream(iter([start]), "", text_path)
     with suppress(UserError):
         next(stream.records(), None)
     return stream.saw_page
-
-
-def _holds_rows(key: str, siblings: dict[str, Any]) -> bool:
-    return key in _LIST_KEYS and not any(plain_name(name) in _TEXT_KEYS for name in siblings)
 
 
 def _record(value: Any, raw: str) -> dict[str, Any] | Unreadable:
