@@ -28,6 +28,7 @@ _DURATIONS = {
     "retention",
     "timeout",
     "session_timeout",
+    "idle_timeout",
     "deadline",
     "cooldown",
     "shed_after",

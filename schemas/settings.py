@@ -72,6 +72,7 @@ class Kafka(Section):
     replication: Count | None = None
     session_timeout: Duration = 15.0
     max_batch: Count = 4000
+    version: Annotated[str, Field(pattern=r"^[2-9]\.\d$")] | None = None
     tls: bool = False
     ca_file: FilePath | None = None
     cert_file: FilePath | None = None
@@ -186,6 +187,10 @@ class Http(Section):
     port: Port = 8080
     api_key: SecretStr | None = None
     feedback_file: Path | None = None
+    queue: Count = 20_000
+    timeout: Duration = 10.0
+    # Longer than the 60 s for which load balancers keep a connection, so that they close it first.
+    idle_timeout: Duration = 75.0
 
 
 class Log(Section):

@@ -1,0 +1,172 @@
+import json
+import stat
+
+import pytest
+from googleapiclient import discovery
+from googleapiclient.errors import HttpError
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from douse.models.data.labelled import read_labelled
+from douse.workers.http.perspective.sentences import MAX_SPANS, split_sentences
+from support.door import SERVE, Door
+
+ANALYZE, SUGGEST = "/v1alpha1/comments:analyze", "/v1alpha1/comments:suggestscore"
+SPANISH = "Eres un idiota y nadie te quiere aquí, así que vete de una vez."
+ATTRIBUTES = ["TOXICITY", "SEVERE_TOXICITY", "PROFANITY", "THREAT", "INSULT", "IDENTITY_ATTACK"]
+
+
+def request(text="you idiot", **fields):
+    return {"comment": {"text": text}, "requestedAttributes": {"TOXICITY": {}}, **fields}
+
+
+def suggestion(text, **values):
+    scores = {name: {"summaryScore": {"value": value}} for name, value in values.items()}
+    return {"comment": {"text": text}, "attributeScores": scores}
+
+
+def test_googles_client_scores_comments_with_the_shipped_model(open_door):
+    door = open_door(SERVE, DOUSE_HTTP__API_KEY="secret")
+    client = discovery.build(
+        "commentanalyzer",
+        "v1alpha1",
+        developerKey="secret",
+        discoveryServiceUrl=f"{door.url}/$discovery/rest?version=v1alpha1",
+        static_discovery=False,
+    )
+
+    def scores(text):
+        body = request(text, requestedAttributes={name: {} for name in ATTRIBUTES})
+        found = client.comments().analyze(body=body).execute()["attributeScores"]
+        return [found[name]["summaryScore"]["value"] for name in ATTRIBUTES]
+
+    rude = "You are a stupid fucking idiot."
+    assert scores(rude)[0] > 0.5 > scores("Thank you for the helpful article.")[0]
+    own = door.post("/v1/moderate?key=secret", {"id": 1, "text": rude}).body["verdicts"][0]
+    assert scores(rude) == pytest.approx(list(own["scores"].values()), abs=1e-4)
+    with pytest.raises(HttpError) as refused:
+        scores("")
+    assert refused.value.error_details[0]["errorType"] == "COMMENT_EMPTY"
+    feedback = {**suggestion(rude, TOXICITY=1), "clientToken": "t"}
+    assert client.comments().suggestscore(body=feedback).execute()["clientToken"] == "t"
+
+
+def test_corals_request_gets_perspectives_answer(door):
+    body = request(doNotStore=True, languages=["en"], clientToken="t")
+    assert door.post(f"{ANALYZE}?key=any", body).body == {
+        "attributeScores": {"TOXICITY": {"summaryScore": {"value": 0.95, "type": "PROBABILITY"}}},
+        "languages": ["en"],
+        "detectedLanguages": ["en"],
+        "clientToken": "t",
+    }
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"comment": {"text": "idiot"}, "requested_attributes": {"TOXICITY": None}},
+        request(languages=["en-GB"], context=None, clientToken="\ud83d"),
+        request("idiot \ud83d \x00"),
+        request("idiot " + "é" * 10_237, languages=["en"]),
+        request("yo i got me a gat ill shoot u idiot"),
+        request(f"{SPANISH} idiot", languages=["en"]),
+        request("<you idiot>"),
+        request(comment={"text": "<p>id<b>io</b>t</p>", "type": "HTML"}),
+    ],
+)
+def test_other_spellings_of_a_request_are_scored(door, body):
+    assert door.post(ANALYZE, body).body["attributeScores"]["TOXICITY"]["summaryScore"] == {
+        "value": 0.95,
+        "type": "PROBABILITY",
+    }
+
+
+@pytest.mark.parametrize(
+    ("body", "error_type"),
+    [
+        (request(""), "COMMENT_EMPTY"),
+        ({}, "COMMENT_EMPTY"),
+        (request("é" * 10_241), "COMMENT_TOO_LONG"),
+        (request(requestedAttributes={}), "NO_REQUESTED_ATTRIBUTES"),
+        (request(requestedAttributes={"SPAM": {}}), "INVALID_REQUEST"),
+        (request(requestedAttributes={"\ud83d": 1}), "INVALID_REQUEST"),
+        # This model has no such label.
+        (request(requestedAttributes={"INSULT": {}}), "INVALID_REQUEST"),
+        (request(requestedAttributes={"THREAT": {"scoreType": "RAW"}}), "INVALID_REQUEST"),
+        (request(languages=["en", "de"]), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
+        (request(SPANISH), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
+        (request("Ты полный идиот, и никто тебя не любит"), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
+        (request(comment="text"), "INVALID_REQUEST"),
+        (b"{", "INVALID_REQUEST"),
+        ([], "INVALID_REQUEST"),
+    ],
+)
+def test_refusals_use_perspectives_errors(door, body, error_type):
+    answer = door.post(ANALYZE, body)
+    error = answer.body["error"]
+    assert (answer.status, error["code"], error["status"]) == (400, 400, "INVALID_ARGUMENT")
+    [detail] = error["details"]
+    assert detail["@type"] == "type.googleapis.com/google.commentanalyzer.v1alpha1.Error"
+    assert detail["errorType"] == error_type
+
+
+def test_attributes_are_left_out_under_their_threshold_or_on_request(door):
+    attributes = {
+        "TOXICITY_EXPERIMENTAL": {"scoreThreshold": 0.95},
+        "THREAT": {"scoreThreshold": 0.5},
+        "SPAM": {},
+    }
+    body = request(requestedAttributes=attributes, dropUnsupportedAttributes=True)
+    assert list(door.post(ANALYZE, body).body["attributeScores"]) == ["TOXICITY_EXPERIMENTAL"]
+    assert door.post(ANALYZE, {**body, "languages": ["fr"]}).body["attributeScores"] == {}
+
+
+def test_spans_are_sentences_in_utf16_units(door):
+    answer = door.post(ANALYZE, request("Nice 😀 day. You idiot! Bye", spanAnnotations=True))
+    spans = answer.body["attributeScores"]["TOXICITY"]["spanScores"]
+    assert [(span["begin"], span["end"], span["score"]["value"]) for span in spans] == [
+        (0, 13, 0.01),
+        (13, 24, 0.95),
+        (24, 27, 0.01),
+    ]
+
+
+@given(st.text('a.!"\n 😀。', min_size=1))
+@example("a. " * 6000)
+def test_sentences_cover_the_text(text):
+    sentences = split_sentences(text)
+    assert "".join(sentence.text for sentence in sentences) == text
+    assert len(sentences) <= MAX_SPANS
+    units = text.encode("utf-16-le")
+    for begin, end, part in sentences:
+        assert part
+        assert units[2 * begin : 2 * end].decode("utf-16-le") == part
+
+
+def test_discovery_names_the_address_that_the_client_used(door):
+    headers = {"Host": "douse.example", "X-Forwarded-Proto": "https"}
+    assert door.get("/$discovery/rest", **headers).body["rootUrl"] == "https://douse.example/"
+
+
+def test_feedback_is_kept_in_a_private_file_that_training_reads(open_door, tmp_path):
+    path = tmp_path / "feedback.jsonl"
+    door = open_door(DOUSE_HTTP__FEEDBACK_FILE=str(path))
+    texts = ['you "idiot"\nreally\u2028', "thank you"]
+    assert door.post(SUGGEST, suggestion(texts[0], TOXICITY=1, PROFANITY=0.5)).status == 200
+    assert door.post(SUGGEST, suggestion(texts[1], TOXICITY=0)).status == 200
+    for bad in (suggestion("a", SPAM=1), suggestion("a", THREAT=2), suggestion(SPANISH, THREAT=1)):
+        assert door.post(SUGGEST, bad).status == 400
+    labelled = read_labelled([path])
+    assert (labelled.texts, labelled.labels) == (texts, ("toxic", "obscene"))
+    assert json.dumps(labelled.targets.tolist()) == "[[1.0, 0.5], [0.0, NaN]]"
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+    path.unlink()
+    path.mkdir()
+    assert door.post(SUGGEST, suggestion("lost?", TOXICITY=0)).status == 503
+
+
+def test_a_feedback_file_that_cannot_be_written_stops_start_up(tmp_path):
+    door = Door(tmp_path, (*SERVE, "--model", "linear"), DOUSE_HTTP__FEEDBACK_FILE="no/such")
+    assert door.process.wait(60) == 2
+    assert "DOUSE_HTTP__FEEDBACK_FILE cannot be written" in door.log

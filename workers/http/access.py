@@ -1,0 +1,53 @@
+"""Who may call."""
+
+import hmac
+from hashlib import sha256
+from ipaddress import ip_address
+
+from aiohttp import web
+
+from ...schemas.errors import UserError
+from ...schemas.settings import Http
+from .errors import Refusal
+
+
+class Access:
+    def __init__(self, settings: Http) -> None:
+        # A key read from a file usually ends in a newline, which no header can carry.
+        key = settings.api_key.get_secret_value().strip() if settings.api_key else ""
+        if not key and not _is_loopback(settings.host):
+            raise UserError(
+                f"{settings.host} is not a loopback address, so it needs a key: "
+                "set DOUSE_HTTP__API_KEY"
+            )
+        self._digest = _digest(key) if key else None
+
+    def check(self, request: web.Request) -> None:
+        if self._digest is None:
+            # Any page that the user visits can make their browser post to a loopback address.
+            if "Origin" in request.headers:
+                raise Refusal(403, "Calls from a browser need a key: set DOUSE_HTTP__API_KEY.")
+            return
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        if scheme.lower() == "bearer" and self._matches(token.strip()):
+            return
+        if not self._matches(request.query.get("key", "")):
+            raise Refusal(401, "The API key is missing or wrong: send ?key= or a bearer token.")
+
+    def _matches(self, offered: str) -> bool:
+        return hmac.compare_digest(_digest(offered), self._digest or b"")
+
+
+def _digest(key: str) -> bytes:
+    """Digests are all one length, so comparing them does not give away the key's.
+
+    A query string turns the plus signs of a pasted base64 key into spaces.
+    """
+    return sha256(key.replace(" ", "+").encode(errors="surrogatepass")).digest()
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"

@@ -1,0 +1,66 @@
+"""comments:analyze."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ....schemas.comment import Comment
+from ..scoring import Scoring, places_for
+from .language import Languages, languages_of
+from .messages import LABEL_OF, AnalyzeCommentRequest, read_request, refusal, unknown_attribute
+from .sentences import split_sentences
+
+
+class Analyzer:
+    def __init__(self, scoring: Scoring, labels: Sequence[str]) -> None:
+        self._scoring = scoring
+        self._label_of = {name: label for name, label in LABEL_OF.items() if label in labels}
+
+    async def analyze(self, body: bytes, _: Mapping[str, str]) -> dict[str, Any]:
+        request = read_request(AnalyzeCommentRequest, body)
+        text = request.checked_text()
+        languages = languages_of(request, text)
+        thresholds = self._thresholds(request, languages)
+        sentences = split_sentences(text) if request.span_annotations else []
+        # A text of one sentence is scored once.
+        texts = list(dict.fromkeys([text, *(sentence.text for sentence in sentences)]))
+        comments = [Comment.model_validate({"id": "perspective", "text": part}) for part in texts]
+        with self._scoring.admit(places_for(comments)):
+            verdicts = await self._scoring.score(comments, html=request.is_html)
+        self._scoring.count(verdicts[:1])
+        scores = {part: verdict["scores"] for part, verdict in zip(texts, verdicts, strict=True)}
+        attributes: dict[str, dict[str, Any]] = {}
+        for name, threshold in thresholds.items():
+            label = self._label_of[name]
+            if scores[text][label] < threshold:
+                continue
+            attributes[name] = {"summaryScore": _probability(scores[text][label])}
+            if sentences:
+                attributes[name]["spanScores"] = [
+                    {"begin": begin, "end": end, "score": _probability(scores[part][label])}
+                    for begin, end, part in sentences
+                    if scores[part][label] >= threshold
+                ]
+        return {
+            "attributeScores": attributes,
+            "languages": languages.used,
+            "detectedLanguages": languages.detected,
+            **request.echo(),
+        }
+
+    def _thresholds(self, request: AnalyzeCommentRequest, languages: Languages) -> dict[str, float]:
+        """For each attribute that can be given, the score under which it is left out."""
+        if not request.requested_attributes:
+            raise refusal("NO_REQUESTED_ATTRIBUTES", "Missing requested_attributes.")
+        thresholds: dict[str, float] = {}
+        readable = not languages.unsupported
+        for name, parameters in request.requested_attributes.items():
+            known = name in self._label_of
+            if known and readable:
+                thresholds[name] = (parameters and parameters.score_threshold) or 0.0
+            elif not request.drop_unsupported_attributes:
+                raise languages.refusal_for(name) if known else unknown_attribute(name)
+        return thresholds
+
+
+def _probability(value: float) -> dict[str, Any]:
+    return {"value": value, "type": "PROBABILITY"}

@@ -1,0 +1,67 @@
+"""comments:suggestscore: moderators' labels, kept as JSON Lines that `douse train` reads."""
+
+import os
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import partial
+from io import FileIO
+from pathlib import Path
+from typing import Any
+
+from ....schemas.errors import UserError
+from ....schemas.wire import encode
+from ...markup import html_to_text
+from ..batcher import Batcher
+from ..scoring import Scoring
+from .language import languages_of
+from .messages import LABEL_OF, SuggestCommentScoreRequest, read_request, refusal, unknown_attribute
+
+
+class Feedback:
+    """Without a file, feedback is checked, acknowledged and dropped."""
+
+    def __init__(self, scoring: Scoring, path: Path | None) -> None:
+        self._scoring = scoring
+        self._writer: Batcher[bytes, None] | None = None
+        if path:
+            append = partial(_append, path.expanduser())
+            append([])  # A path that cannot be written stops start-up.
+            self._writer = Batcher("feedback", append)
+
+    async def suggest(self, body: bytes, _: Mapping[str, str]) -> dict[str, Any]:
+        request = read_request(SuggestCommentScoreRequest, body)
+        text = request.checked_text()
+        if not request.attribute_scores:
+            raise refusal("NO_REQUESTED_ATTRIBUTES", "Missing attribute_scores.")
+        languages = languages_of(request, text)
+        row: dict[str, Any] = {"comment_text": html_to_text(text) if request.is_html else text}
+        for name, scores in request.attribute_scores.items():
+            if name not in LABEL_OF:
+                raise unknown_attribute(name)
+            if languages.unsupported:
+                raise languages.refusal_for(name)
+            row[LABEL_OF[name]] = scores.summary_score.value
+        row |= {"community": request.community_id, "received_at": datetime.now(UTC)}
+        if self._writer:
+            with self._scoring.admit(1):
+                await self._writer.submit(encode(row) + b"\n")
+        return {
+            "requestedLanguages": request.languages or [],
+            "detectedLanguages": languages.detected,
+            **request.echo(),
+        }
+
+
+def _append(path: Path, lines: list[bytes]) -> list[None]:
+    """The file is opened each time, so that it can be moved away while the server runs."""
+    try:
+        with FileIO(path, "a", opener=partial(os.open, mode=0o600)) as file:
+            content = b"".join(lines)
+            if (written := file.write(content)) < len(content):
+                # Half a line would make the whole file unreadable to training.
+                file.truncate(file.tell() - written)
+                raise OSError(0, "No space left")
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise UserError(f"DOUSE_HTTP__FEEDBACK_FILE cannot be written: {error.strerror}") from None
+    return [None] * len(lines)
