@@ -4,8 +4,8 @@ import re
 
 from lxml import etree
 
-_INLINE = frozenset(
-    ["a", "abbr", "b", "big", "cite", "code", "del", "em", "font", "i", "ins", "kbd", "mark", "q", "s", "small", "span", "spoiler", "strike", "strong", "sub", "sup", "tt", "u", "wbr"]
+_INLINE = re.compile(
+    "a|abbr|b|big|cite|code|del|em|font|i|ins|mark|q|s|small|span|strike|strong|sub|sup|tt|u|wbr"
 )
 _BLANK_LINES = re.compile(r"\n{2,}")
 
@@ -23,7 +23,7 @@ class _Text:
             self.parts.append(attributes.get("alt", ""))
 
     def end(self, tag: str) -> None:
-        if tag not in _INLINE:
+        if not _INLINE.fullmatch(tag):
             self.parts.append("\n")
 
     def data(self, text: str) -> None:

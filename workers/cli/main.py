@@ -6,7 +6,13 @@ import typer
 
 from ...models.scorer import ModelError
 from ...schemas.errors import UserError
+from .demo import demo
 from .evaluate import evaluate
+from .history import history
+from .inspect import config, schema, status
+from .score import score
+from .serve import serve
+from .stream import redrive, tail, worker
 from .train import train
 
 app = typer.Typer(
@@ -15,13 +21,23 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(evaluate)
+app.command()(demo)
+app.command()(worker)
+app.command()(score)
+app.command()(serve)
 app.command()(train)
+app.command()(evaluate)
+app.command()(tail)
+app.command()(status)
+app.command()(redrive)
+app.command()(config)
+app.command()(schema)
+app.add_typer(history, name="history")
 
 
 def main() -> None:
     try:
-        app()
+        app(prog_name="douse")
     except (UserError, ModelError, OSError) as error:
         print(f"douse: {error}", file=sys.stderr)
         sys.exit(2)

@@ -16,7 +16,7 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 
 
 
 class BulkHistogram(Collector):
-    """A histogram fed whole arrays: `Histogram.observe` on each score would cost 10 µs a comment."""
+    """A histogram fed whole arrays, where `Histogram` takes one value a call."""
 
     def __init__(self, name: str, help: str, labels: list[str], bounds: Sequence[float]) -> None:
         self._name, self._help, self._labels = name, help, labels

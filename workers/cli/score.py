@@ -1,0 +1,127 @@
+"""`douse score`."""
+
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...schemas.errors import UserError
+from .options import Device, Json, Model
+
+if TYPE_CHECKING:
+    from ...models.scorer import Scorer
+    from ...schemas.verdict import Verdict
+
+_CHUNK_BYTES = 2**18
+
+
+def score(
+    texts: Annotated[
+        list[str] | None, typer.Argument(help="Without any, each line of stdin is a comment.")
+    ] = None,
+    as_json: Json = False,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Mark the words that drove a flagged score.")
+    ] = False,
+    unfold: Annotated[
+        bool, typer.Option("--unfold", help="Show the score as the comment unfolds.")
+    ] = False,
+    community: Annotated[str | None, typer.Option(help="Use this community's thresholds.")] = None,
+    model: Model = None,
+    device: Device = None,
+) -> None:
+    """Give verdicts for some texts. Needs neither Kafka nor Redis."""
+    import gc
+
+    gc.disable()  # Sweeping the heap while torch is imported is a fifth of a cold start.
+
+    from ...schemas.comment import make_comment
+    from ...schemas.environment import load_settings
+    from ...schemas.wire import encode
+    from ..markup import html_to_text
+    from ..moderator import Moderator
+
+    if unfold and as_json:
+        raise UserError("--unfold draws a chart, so it cannot go with --json")
+    settings = load_settings(
+        {"DOUSE_MODEL": model, "DOUSE_DEVICE": device, "DOUSE_OUTPUT__SPANS": explain or None}
+    )
+    moderator = Moderator.from_settings(settings)
+    gc.freeze()
+    gc.enable()
+    count = 0
+    for batch in [texts] if texts else _stdin_batches():
+        comments = [
+            make_comment(
+                {
+                    "id": number,
+                    "text": html_to_text(text) if settings.html else text,
+                    "community": community,
+                }
+            )
+            for number, text in enumerate(batch, count + 1)
+        ]
+        count += len(comments)
+        verdicts = moderator.score(comments)
+        if as_json:
+            sys.stdout.buffer.write(b"".join([encode(verdict) + b"\n" for verdict in verdicts]))
+        else:
+            for comment, verdict in zip(comments, verdicts, strict=True):
+                print(_describe(comment.text, verdict))
+                if unfold:
+                    _print_unfolding(moderator.scorer.primary, comment.text, verdict)
+        sys.stdout.flush()
+
+
+def _stdin_batches() -> Iterator[list[str]]:
+    """The lines that have arrived: one at a time from a keyboard, thousands from a file."""
+    unfinished = bytearray()
+    while chunk := sys.stdin.buffer.read1(_CHUNK_BYTES):  # pyright: ignore[reportAttributeAccessIssue]
+        whole, newline, rest = chunk.rpartition(b"\n")
+        if newline:
+            yield _lines(unfinished + whole)
+            unfinished.clear()
+        unfinished += rest
+    if unfinished:
+        yield _lines(unfinished)
+
+
+def _lines(data: bytearray) -> list[str]:
+    try:
+        return [line.removesuffix("\r") for line in data.decode("utf-8-sig").split("\n")]
+    except UnicodeDecodeError:
+        raise UserError("stdin is not UTF-8 text: convert it, as with iconv") from None
+
+
+def _describe(text: str, verdict: "Verdict") -> str:
+    from ..display import describe_reasons, printable
+
+    coloured = sys.stdout.isatty()
+    text = printable(text)
+    for span in reversed(verdict.get("spans", [])):
+        words = text[span["start"] : span["end"]]
+        marked = typer.style(words, fg="red", reverse=True) if coloured else f"[[{words}]]"
+        text = text[: span["start"]] + marked + text[span["end"] :]
+    lines = [
+        f"{verdict['action']:6}  {text}",
+        "  ".join([f"{label} {value:.2f}" for label, value in verdict["scores"].items()]),
+        verdict["reasons"] and f"because {describe_reasons(verdict)}",
+        verdict["degraded"] and f"scored by the fallback, {verdict['model']}",
+    ]
+    return "\n        ".join([line for line in lines if isinstance(line, str)])
+
+
+def _print_unfolding(scorer: "Scorer", text: str, verdict: "Verdict") -> None:
+    from ...models.explain import unfold
+    from ..display import printable
+    from ..policy import MAX_TEXT_LENGTH
+
+    label = max(verdict["scores"], key=verdict["scores"].__getitem__)
+    print(f"        {label}, as the comment unfolds:")
+    start = 0
+    for end, scores in unfold(scorer, text[:MAX_TEXT_LENGTH]):
+        value = scores[scorer.labels.index(label)]
+        words = printable(text[start:end]).strip()[-50:]
+        print(f"        {value:.2f} {'█' * round(value * 20):20} {words}")
+        start = end

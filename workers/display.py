@@ -1,0 +1,41 @@
+"""Verdicts and escalations for people. Users' text stays text in a terminal."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+ACTION_STYLES = {"allow": "green", "review": "yellow", "block": "bold red"}
+
+# Control characters, and those that reorder or break a line.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """The same length as `text`, so that offsets into it still hold."""
+    return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
+
+
+def describe_reasons(verdict: Mapping[str, Any]) -> str:
+    return ", ".join(f"{r['rule']} {round(r['value'], 2):g}" for r in verdict["reasons"])
+
+
+def describe_verdict(verdict: Mapping[str, Any]) -> str:
+    parts = [f"{verdict['action']:6}", verdict["id"]]
+    if verdict["author_id"]:
+        parts.append(f"by {verdict['author_id']}")
+    if (author := verdict["author"]) and author["points"]:
+        parts.append(f"({author['points']:g} points, {author['level']})")
+    parts.append(describe_reasons(verdict))
+    parts += [f"[without {part}]" for part in verdict["degraded"]]
+    parts.append(verdict.get("text", "")[:200])
+    return printable("  ".join(filter(None, parts)))
+
+
+def describe_escalation(escalation: Mapping[str, Any]) -> str:
+    line = "{author_id}: {old_level} → {new_level} at {points:g} points".format_map(escalation)
+    if comments := [comment["id"] for comment in escalation["comments"]]:
+        line += f", for {', '.join(comments[-5:])}"
+        line += f" and {len(comments) - 5} more" if len(comments) > 5 else ""
+    if escalation["lapses_at"]:
+        line += f"; lapses {str(escalation['lapses_at'])[:10]}"
+    return printable(f"escalation  {line}")

@@ -1,0 +1,193 @@
+"""Everything that douse asks of Kafka outside the worker's loop, through kafka-python."""
+
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import Any, NamedTuple
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import ConfigResource
+from kafka.errors import (
+    IncompatibleBrokerVersion,
+    KafkaError,
+    TopicAlreadyExistsError,
+    TopicAuthorizationFailedError,
+)
+from kafka.structs import OffsetAndMetadata
+
+from ...schemas.errors import UserError
+from ...schemas.settings import Settings
+from .connection import client_options
+
+MAX_RECORD_BYTES = 64 * 2**20
+"""The clients' own limit, set high so that the broker's is the one that counts."""
+_DEAD_LETTER_HEADROOM = 2**16
+_CONNECT_MS = 5000
+
+
+class Backlog(NamedTuple):
+    records: int
+    partitions: int
+    is_new: bool
+    """The group has never committed an offset."""
+
+
+class _LastComplaint(logging.Handler):
+    """kafka-python raises a bare timeout for a wrong password or certificate, and logs why."""
+
+    message = ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.ERROR:
+            self.message = record.getMessage()
+
+
+@contextmanager
+def connected(client: type, settings: Settings, **options: Any) -> Iterator[Any]:
+    """A kafka-python client, whose failures become one line for the user."""
+    library_log, complaint = logging.getLogger("kafka"), _LastComplaint()
+    library_log.propagate = False
+    library_log.addHandler(complaint)
+    options |= client_options(settings.kafka)
+    if version := settings.kafka.version:
+        options["api_version"] = tuple(map(int, version.split(".")))
+    try:
+        with closing(client(bootstrap_timeout_ms=_CONNECT_MS, **options)) as opened:
+            complaint.message = ""
+            yield opened
+    except KafkaError as error:
+        cause = " ".join(f"{error} {complaint.message}".split())[:400]
+        raise UserError(f"Kafka at {settings.kafka.brokers} (DOUSE_KAFKA__*): {cause}") from None
+    finally:
+        library_log.removeHandler(complaint)
+
+
+@contextmanager
+def reader(settings: Settings, group: str | None = None) -> Iterator[Any]:
+    """A consumer that joins no group, though it can read and write a group's offsets."""
+    with connected(
+        KafkaConsumer,
+        settings,
+        group_id=group,
+        enable_auto_commit=False,
+        allow_auto_create_topics=False,
+        auto_offset_reset="earliest",
+        isolation_level="read_committed",
+    ) as consumer:
+        yield consumer
+
+
+@contextmanager
+def publisher(settings: Settings) -> Iterator[Callable[..., None]]:
+    """Gives `send(topic, key, value)`. Leaving the block waits for every acknowledgement."""
+    failures: list[Exception] = []
+    with connected(
+        KafkaProducer,
+        settings,
+        enable_idempotence=False,
+        max_in_flight_requests_per_connection=1,
+        batch_size=2**18,
+        linger_ms=5,
+        max_request_size=MAX_RECORD_BYTES,
+        max_block_ms=10_000,
+    ) as producer:
+        unflushed = 0
+
+        def flush() -> None:
+            nonlocal unflushed
+            producer.flush()
+            unflushed = 0
+            if failures:
+                raise failures[0]
+
+        def send(topic: str, key: bytes | None, value: bytes, **extras: Any) -> None:
+            nonlocal unflushed
+            producer.send(topic, key=key, value=value, **extras).add_errback(failures.append)
+            # The producer's own queue has no bound.
+            if (unflushed := unflushed + len(value) + 500) > 2**24:
+                flush()
+
+        yield send
+        flush()
+
+
+def partitions(consumer: Any, topic: str) -> list[TopicPartition]:
+    numbers = consumer.partitions_for_topic(topic) or ()
+    return [TopicPartition(topic, number) for number in sorted(numbers)]
+
+
+def ensure_topics(settings: Settings) -> list[str]:
+    """Creates the topics that are missing, and returns their names."""
+    topics = settings.topic_names
+    with connected(KafkaAdminClient, settings) as admin:
+        existing = set(admin.list_topics())
+        missing = [topic for _, topic in topics if topic not in existing]
+        for topic in missing:
+            options = {
+                "num_partitions": settings.kafka.partitions,
+                "replication_factor": settings.kafka.replication or -1,
+                "configs": _dead_letter_config(admin, settings) if topic == topics.dead else {},
+            }
+            try:
+                admin.create_topics({topic: options}, wait_for_metadata=True)
+            except TopicAlreadyExistsError:
+                pass  # Another worker started at the same moment.
+            except (TopicAuthorizationFailedError, IncompatibleBrokerVersion):
+                raise UserError(
+                    f"Kafka does not let douse see or create {', '.join(missing)}: "
+                    "create these topics, or name others in DOUSE_TOPICS__*"
+                ) from None
+    return missing
+
+
+def _dead_letter_config(admin: Any, settings: Settings) -> dict[str, str]:
+    """A dead letter holds text, so it expires; and it is a whole record plus headers."""
+    config = {"retention.ms": f"{settings.dead.retention * 1000:.0f}", "cleanup.policy": "delete"}
+    source, limit = settings.topics.comments, "max.message.bytes"
+    try:
+        described = admin.describe_configs([ConfigResource("topic", source)], config_filter="all")
+        largest = int(described["topic"][source][limit]["value"])
+    except (KafkaError, KeyError):
+        return config
+    return config | {limit: str(min(largest + _DEAD_LETTER_HEADROOM, 2**31 - 1))}
+
+
+def backlog(settings: Settings, *, skip_if_new: bool = False) -> Backlog:
+    """The comments that the group has yet to finish.
+
+    A new group that is to start at the end commits the end now. Left to the consumer's reset
+    rule, a crash before the first commit would skip the comments that came in between.
+    """
+    with reader(settings, settings.group) as consumer:
+        assigned = partitions(consumer, settings.topics.comments)
+        committed = {partition: consumer.committed(partition) for partition in assigned}
+        starts, ends = consumer.beginning_offsets(assigned), consumer.end_offsets(assigned)
+        is_new = all(offset is None for offset in committed.values())
+        if is_new and skip_if_new:
+            commit(consumer, ends)
+            committed = ends
+    waiting = sum(max(0, ends[p] - max(starts[p], committed[p] or 0)) for p in assigned)
+    return Backlog(waiting, len(assigned), is_new)
+
+
+def commit(consumer: Any, offsets: dict[TopicPartition, int]) -> None:
+    consumer.commit({tp: OffsetAndMetadata(offset, "", -1) for tp, offset in offsets.items()})
+
+
+def follow(
+    consumer: Any, topics: Sequence[str], *, from_end: bool = False, forever: bool = False
+) -> Iterator[Any]:
+    """The topics' records: up to their present end, or as they come."""
+    assigned = []
+    for topic in topics:
+        if not (found := partitions(consumer, topic)):
+            raise UserError(f"there is no topic {topic}: a worker creates it when it starts")
+        assigned += found
+    consumer.assign(assigned)
+    ends = consumer.end_offsets(assigned)
+    if from_end:
+        for partition, end in ends.items():
+            consumer.seek(partition, end)
+    while forever or any(consumer.position(p) < ends[p] for p in assigned):
+        for partition, records in consumer.poll(timeout_ms=500, max_records=2000).items():
+            yield from (r for r in records if forever or r.offset < ends[partition])

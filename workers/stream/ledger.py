@@ -1,0 +1,42 @@
+"""Which offsets are safe to commit."""
+
+from collections import deque
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from aiokafka import ConsumerRecord, TopicPartition
+
+
+@dataclass(eq=False)
+class Batch:
+    """One whole fetch."""
+
+    records: Sequence[ConsumerRecord]
+    ends: Mapping[TopicPartition, int]
+    """Where the fetch left each partition: past its records, and past gaps and aborted records."""
+    finished: bool = False
+    abandoned: bool = False
+    """A rebalance has taken the batch back. It will be fetched again, here or elsewhere."""
+
+
+class Ledger:
+    """An offset passes a batch only when that batch and all before it are finished."""
+
+    def __init__(self) -> None:
+        self.open: deque[Batch] = deque()
+        self.safe: dict[TopicPartition, int] = {}
+
+    def add(self, batch: Batch) -> None:
+        self.open.append(batch)
+
+    def finish(self, batch: Batch) -> None:
+        batch.finished = True
+        while self.open and self.open[0].finished:
+            self.safe.update(self.open.popleft().ends)
+
+    def abandon(self) -> None:
+        """For a consumer that is about to go back to its committed offsets."""
+        for batch in self.open:
+            batch.abandoned = True
+        self.open.clear()
+        self.safe = {}

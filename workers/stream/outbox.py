@@ -1,0 +1,90 @@
+"""Publishes a batch's outputs, and returns only when the broker has acknowledged each."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from aiokafka import AIOKafkaProducer
+from aiokafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
+
+from ...schemas.settings import Kafka
+from .admin import MAX_RECORD_BYTES
+from .connection import client_options
+from .partitioner import partitions_of
+
+Output = tuple[bytes | None, bytes | None, list[tuple[str, bytes | None]]]
+"""Key, value and headers."""
+Shrink = Callable[[Output], Output]
+Wait = Callable[[str], Awaitable[None]]
+
+_BATCH_BYTES = 2**19
+_KEY_BYTES_HASHED = 4000
+"""Ids fit in this. Only a dead letter's key can be longer, and its partition does not matter."""
+
+
+class Outbox:
+    def __init__(self, settings: Kafka) -> None:
+        self._producer: Any = AIOKafkaProducer(
+            **client_options(settings),
+            acks="all",
+            max_batch_size=_BATCH_BYTES,
+            max_request_size=MAX_RECORD_BYTES,
+            request_timeout_ms=10_000,
+            metadata_max_age_ms=30_000,
+        )
+
+    async def start(self) -> None:
+        await self._producer.start()
+
+    async def publish(
+        self, topic: str, outputs: Sequence[Output], wait: Wait, shrink: Shrink | None = None
+    ) -> None:
+        """After each refusal, awaits `wait(cause)` and sends what was refused again.
+
+        `shrink` gives a smaller form of a record that is too large for the topic even alone.
+        """
+        while outputs:
+            try:
+                count = len(await self._producer.partitions_for(topic))
+            except KafkaError as error:
+                await wait(f"{topic}: {type(error).__name__}")
+                continue
+            by_partition: dict[int, list[Output]] = defaultdict(list)
+            keys = [(key or b"")[:_KEY_BYTES_HASHED] for key, _, _ in outputs]
+            for partition, output in zip(partitions_of(keys, count), outputs, strict=True):
+                by_partition[partition].append(output)
+            refusals = await asyncio.gather(
+                *(self._send(topic, *part, shrink) for part in by_partition.items())
+            )
+            outputs = [output for unsent, _ in refusals for output in unsent]
+            if outputs:
+                await wait(f"{topic}: {next(cause for _, cause in refusals if cause)}")
+
+    async def _send(
+        self, topic: str, partition: int, outputs: list[Output], shrink: Shrink | None
+    ) -> tuple[list[Output], str]:
+        """In order. Returns what is left at the first refusal, and the cause."""
+        most = len(outputs)
+        while outputs:
+            batch = self._producer.create_batch()
+            now = int(time.time() * 1000)
+            for key, value, headers in outputs[:most]:
+                if batch.append(timestamp=now, key=key, value=value, headers=headers) is None:
+                    break
+            count = batch.record_count()
+            try:
+                await (await self._producer.send_batch(batch, topic, partition=partition))
+            except (MessageSizeTooLargeError, RecordListTooLargeError) as error:
+                if count > 1:
+                    most = count // 2
+                elif shrink and (smaller := shrink(outputs[0])) != outputs[0]:
+                    outputs = [smaller, *outputs[1:]]
+                else:
+                    return outputs, type(error).__name__
+            except KafkaError as error:
+                return outputs, type(error).__name__
+            else:
+                outputs = outputs[count:]
+        return [], ""

@@ -1,0 +1,133 @@
+"""`douse worker`: start-up, the Faust agent, and the way out."""
+
+import asyncio
+import gc
+import logging
+import signal
+import tempfile
+import time
+from collections.abc import AsyncIterable
+from functools import partial
+from typing import cast
+
+import uvloop
+
+from ...schemas.errors import UserError
+from ...schemas.settings import Settings
+from ..history.redis_store import RedisStore
+from ..history.store import HistoryUnavailable
+from ..moderator import Moderator
+from ..observe import metrics
+from ..observe.probes import probe_routes, serve_probes
+from . import admin
+from .driver import BatchApp, BatchConsumer, Undecoded
+from .ledger import Batch
+from .outbox import Outbox
+from .pipeline import Abandoned, Pipeline
+
+log = logging.getLogger(__name__)
+
+_STOP_SECONDS = 9.0
+_SILENCE_SECONDS = 120.0
+_TYPICAL_LENGTH = 300
+_BATCH_SECONDS = 1.0
+
+
+def run_worker(settings: Settings) -> int:
+    """Runs until SIGTERM or SIGINT, and returns the exit code.
+
+    Threads may be left behind, stuck in a call to a dead service: the caller must exit outright.
+    """
+    # Services first: they fail in less time than a model takes to load.
+    store = RedisStore(settings)
+    _check_redis(store, settings)
+    for topic in admin.ensure_topics(settings):
+        log.info("created the topic %s", topic)
+    moderator = Moderator.from_settings(settings, store)
+    log.info(
+        "scoring with %s; the fallback is %s",
+        moderator.scorer.primary.name,
+        moderator.scorer.fallback.name,
+    )
+    backlog = admin.backlog(settings, skip_if_new=settings.kafka.start == "latest")
+    log.info(
+        "the %s %s faces a backlog of %d comments on %s",
+        f"new group (starting at the {settings.kafka.start} offset)" if backlog.is_new else "group",
+        settings.group,
+        backlog.records,
+        settings.topics.comments,
+    )
+    # A batch is thousands of short-lived objects with no cycles: do not sweep the heap for them.
+    gc.freeze()
+    gc.set_threshold(100_000, 10, 10)
+    with tempfile.TemporaryDirectory(prefix="douse-") as datadir:
+        # Not asyncio.run: it would wait for every task, and Faust's can outlast a dead broker.
+        return uvloop.new_event_loop().run_until_complete(_consume(moderator, datadir))
+
+
+def _check_redis(store: RedisStore, settings: Settings) -> None:
+    try:
+        for risk in store.check():
+            log.warning("Redis %s", risk)
+    except HistoryUnavailable as error:
+        if not settings.redis.optional:
+            raise
+        log.warning("starting without history: %s", error)
+
+
+async def _consume(moderator: Moderator, datadir: str) -> int:
+    settings, loop = moderator.settings, asyncio.get_running_loop()
+    # A slow model gets small batches, so that a stop or a rebalance never waits long for one.
+    affordable = _BATCH_SECONDS / (moderator.scorer.seconds_per_character * _TYPICAL_LENGTH)
+    app = BatchApp(settings, min(settings.kafka.max_batch, int(affordable) + 8), datadir)
+    consumer = cast(BatchConsumer, app.consumer)
+    outbox = Outbox(settings.kafka)
+    pipeline = Pipeline(moderator, outbox, consumer.pulse)
+    ending: asyncio.Queue[BaseException | None] = asyncio.Queue()
+    inputs = (settings.topics.comments, settings.topics.decisions)
+
+    @app.agent(app.topic(*inputs, schema=Undecoded()))
+    async def moderate(batches: AsyncIterable[Batch]) -> None:
+        async for batch in batches:
+            try:
+                if consumer.begin(batch):
+                    await pipeline.process(batch)
+                    consumer.finish(batch)
+            except Abandoned:
+                log.info("gave a batch back to the group")
+            except Exception as error:
+                # Faust would restart the agent past this batch. It stays open, and the worker ends.
+                consumer.give_up()
+                ending.put_nowait(error)
+
+    async def run_app() -> None:
+        try:
+            await outbox.start()
+            await app.start()
+        except Exception as error:
+            ending.put_nowait(error)
+
+    async def watch_for_crash() -> None:
+        while not app.crashed:
+            await asyncio.sleep(0.5)
+        ending.put_nowait(app.crash_reason or RuntimeError())
+
+    def alive() -> bool:
+        return time.monotonic() - consumer.last_pulse < _SILENCE_SECONDS
+
+    for topic in inputs:
+        metrics.LAG.labels(topic).set_function(partial(consumer.lag, topic))
+    await serve_probes(settings.metrics, probe_routes(alive, lambda: consumer.joined))
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, ending.put_nowait, None)
+    tasks = [asyncio.create_task(run_app()), asyncio.create_task(watch_for_crash())]
+    error = await ending.get()
+    tasks[1].cancel()
+    await asyncio.wait([asyncio.create_task(consumer.leave())], timeout=_STOP_SECONDS)
+    if isinstance(error, UserError):
+        raise error
+    if error:
+        log.error("stopped on an error; unfinished comments will be read again", exc_info=error)
+        return 1
+    log.info("stopped")
+    return 0
