@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from ..data.columns import listed
 from ..data.labelled import Labelled
-from ..data.sheet import parse_label, read_sheet
+from ..data.sheet import Sheet, parse_label, read_sheet
 from ..scorer import LABELS, ModelError, Scorer
 from .bootstrap import Floats
 
@@ -63,7 +64,7 @@ def read_scores(path: Path, data: Labelled) -> Scored:
         )
     rows = np.array([row_of[id_] for id_ in data.ids])
     labels = _shared_labels(sheet.name, tuple(columns), data)
-    scores = {label: np.array(sheet.parsed(columns[label], _parse_score))[rows] for label in labels}
+    scores = {label: _score_column(sheet, columns[label])[rows] for label in labels}
     return Scored(sheet.name, scores)
 
 
@@ -72,6 +73,15 @@ def _shared_labels(name: str, labels: tuple[str, ...], data: Labelled) -> list[s
     if shared := [label for label in known if label in labels]:
         return shared
     raise ModelError(f"{name} scores {', '.join(labels)}, but the data has {', '.join(known)}")
+
+
+def _score_column(sheet: Sheet, column: str) -> Floats:
+    with suppress(TypeError, ValueError, OverflowError):
+        scores = np.fromiter(map(float, sheet.columns[column]), np.float64)
+        if ((scores >= 0) & (scores <= 1)).all():
+            return scores
+    # Slower, but it reads decimal commas and names the bad cell.
+    return np.array(sheet.parsed(column, _parse_score))
 
 
 def _parse_score(cell: Any) -> float:

@@ -143,7 +143,7 @@ WRITERS = {
     "JSON Lines": lambda comments: "".join(json.dumps(r) + "\n" for r in _records(comments)),
     "JSON/array": lambda comments: json.dumps(_records(comments), ensure_ascii=False),
     "JSON/objects": lambda comments: "\n".join(json.dumps(r, indent=2) for r in _records(comments)),
-    "JSON/page": lambda comments: json.dumps({"total": 1.5e3, "comments": _records(comments)}),
+    "JSON/page": lambda comments: json.dumps({"message": "ok", "comments": _records(comments)}),
     "Parquet": _parquet,
     "Reddit JSON Lines": lambda comments: "".join(map(_reddit, comments)),
     "Disqus": lambda comments: disqus("".join(map(_disqus_post, comments))),

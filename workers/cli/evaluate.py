@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ...schemas.errors import UserError
+from .options import Device, Json
 
 if TYPE_CHECKING:
     from ...models.data.labelled import Labelled
@@ -35,9 +36,9 @@ def evaluate(
     by: Annotated[
         list[str] | None, typer.Option(help="A column to group by, in place of the usual ones.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not tables.")] = False,
+    as_json: Json = False,
     plots: Annotated[Path | None, typer.Option(help="A folder to draw figures in.")] = None,
-    device: Annotated[str, typer.Option(envvar="DOUSE_DEVICE", help="auto, cpu or cuda.")] = "auto",
+    device: Device = None,
 ) -> None:
     """Measure models on labelled comments, or their explanations on marked spans."""
     from rich.console import Console
@@ -45,12 +46,14 @@ def evaluate(
     from ...models.data.sheet import read_sheet
     from ...models.evaluation.spans import has_spans
     from ...models.evaluation.tables import report_tables, span_tables
+    from ...schemas.environment import load_settings
 
     if not 0 <= threshold <= 1:
         raise UserError("--threshold must be from 0 to 1")
     if plots and not find_spec("matplotlib"):
         raise UserError("--plots needs matplotlib: pip install 'douse[plots]'")
-    models = model or ([] if scores else ["default"])
+    settings = load_settings({"DOUSE_DEVICE": device})
+    models, device = model or ([] if scores else [settings.model]), settings.device
     sheets = [read_sheet(path) for path in data]
     if any(map(has_spans, sheets)):
         if scores or plots or by:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, date, datetime, timedelta, timezone
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 from dateutil import parser
@@ -15,6 +16,8 @@ ORDERS = {"day-first": True, "month-first": False}
 _NUMERIC = re.compile(r"(\d{1,4})([-./]) ?(\d{1,2})\2 ?(\d{1,4})(?![\d:])\.?[,T\s]*(.*)")
 _CLOCK = re.compile(r"(?:(\d\d?):(\d\d)(?::(\d\d))?\s?([AP]M)?)?", re.IGNORECASE)
 _COMPACT = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?(\d{4}|\d{6})Z?)?")
+_SQL = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)?(?: UTC|[+-]\d\d| \+\d{4})")
+_RFC_2822 = re.compile(r"\w{3}, \d\d? \w{3} \d{4} \d\d:\d\d:\d\d (?:GMT|[+-]\d{4})")
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
 _NOT_SET = re.compile(r"0000-00-00|0001-01-01|1970-01-01[T ]00:00:00|0$")
 # dateutil reads "GMT+0100" the POSIX way, as an hour behind. JavaScript means an hour ahead.
@@ -47,6 +50,11 @@ class Dates:
             raise ValueError("not a date")
         if _NOT_SET.match(text):
             return None
+        # What databases and feeds write, by parsers many times faster than dateutil's.
+        if _SQL.fullmatch(text):
+            return datetime.fromisoformat(text.removesuffix("UTC").replace(" +", "+").rstrip())
+        if _RFC_2822.fullmatch(text):
+            return parsedate_to_datetime(text)
         if compact := _COMPACT.fullmatch(text):
             return datetime.fromisoformat(f"{text[:8]}T{compact[4] or '00'}")
         if _NUMBER.fullmatch(text):

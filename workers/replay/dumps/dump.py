@@ -48,21 +48,7 @@ class Dump:
         columns = reading.columns or leaf_paths(readable)
         self._reading = reading = with_reddit_rules(reading, columns)
         self.format = reading.format
-        if reading.columns is None and len(self._sample) == _SAMPLE_ROWS:
-            columns += [
-                name
-                for name in map(fields.get, SPARSE_FIELDS)
-                if name and not find_column(columns, [name])
-            ]
-        for position, record in self._sample:
-            if not columns and isinstance(record, Unreadable):
-                raise UserError(
-                    f"{source.name} has no readable rows. At {position}: {record.cause}"
-                )
-        if self._sample or reading.columns:
-            self.mapping = choose_columns(source.name, columns, fields, reading.mapping)
-        else:
-            self.mapping = {}
+        self.mapping = self._choose_mapping(columns)
         self._keys = None if reading.columns or reading.mapping else set[str]().union(*readable)
         plain_text = html_to_text if html else reading.plain_text
         dates = Dates(source.name, fields.get(DATE_ORDER), self._all_dates)
@@ -90,6 +76,18 @@ class Dump:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _choose_mapping(self, columns: list[str]) -> dict[str, str]:
+        name, fields = self._source.name, self._fields
+        if not columns and not self._sample:
+            return {}
+        if not columns and isinstance(first := self._sample[0][1], Unreadable):
+            position = self._sample[0][0]
+            raise UserError(f"{name} has no readable rows. At {position}: {first.cause}")
+        if self._reading.columns is None and len(self._sample) == _SAMPLE_ROWS:
+            sparse = filter(None, map(fields.get, SPARSE_FIELDS))
+            columns = columns + [path for path in sparse if not find_column(columns, [path])]
+        return choose_columns(name, columns, fields, self._reading.mapping)
 
     def _convert(self) -> Iterator[Row | Skipped | Rejected]:
         convert, keys = self._converter.convert, self._keys

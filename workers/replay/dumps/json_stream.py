@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
-from ....models.data.columns import TEXT_NAMES, plain_name
+from ....models.data.columns import ID_NAMES, TEXT_NAMES, find_column, plain_name
 from ....models.data.records import Record, Unreadable, is_text, undecodable
 from ....models.data.streams import HEAD_BYTES, MAX_ROW_SIZE
 from ....models.scorer import ModelError
@@ -25,7 +25,7 @@ class JsonStream:
     """Reads a run of arrays, objects and pages. A page is an object that wraps a list of rows."""
 
     def __init__(self, pieces: Iterator[str], name: str, text_path: str) -> None:
-        """An object that has a text of its own, at `text_path` or a usual name, is no page."""
+        """`text_path` or a usual name for the text tells a comment from a page."""
         self._pieces, self._name = pieces, name
         self._text_keys = {plain_name(key) for key in (*TEXT_NAMES, text_path.partition(".")[0])}
         self._buffer, self._at, self._lines_before = "", 0, 0
@@ -58,13 +58,13 @@ class JsonStream:
         for _ in self._parts("{", "}"):
             key = str(self._value()[0])
             self._expect(":")
-            if self._peek() == "[" and key in _LIST_KEYS and not self._has_text(members):
+            if self._peek() == "[" and key in _LIST_KEYS and not self._is_comment(members):
                 is_page = self.saw_page = True
                 yield from self._array()
             else:
                 members[key], raw = self._value()
                 texts.append(raw)
-        if not is_page or self._has_text(members):
+        if not is_page or self._is_comment(members):
             yield _record(members, ", ".join(texts))
 
     def _array(self) -> Rows:
@@ -74,7 +74,11 @@ class JsonStream:
     def _rows_in(self, value: Any, raw: str) -> Rows:
         keys = [key for key in _LIST_KEYS if key in value] if type(value) is dict else []
         lists = [value[key] for key in keys if type(value[key]) is list]
-        if lists and not self._has_text(value):
+        # A page's own "message" is a status, if it has no id and its rows have texts.
+        if lists and (
+            not self._has_text(value)
+            or (not self._is_comment(value) and any(map(self._has_text, chain(*lists))))
+        ):
             self.saw_page = True
             sound = is_text(raw)
             for row in chain(*lists):
@@ -82,8 +86,11 @@ class JsonStream:
         else:
             yield _record(value, raw)
 
-    def _has_text(self, members: dict[str, Any]) -> bool:
-        return any(
+    def _is_comment(self, members: dict[str, Any]) -> bool:
+        return self._has_text(members) and bool(find_column(members, ID_NAMES))
+
+    def _has_text(self, members: Any) -> bool:
+        return type(members) is dict and any(
             plain_name(key) in self._text_keys and type(value) is not list
             for key, value in members.items()
         )
