@@ -8,12 +8,14 @@ import numpy as np
 
 from ..folder import Model
 from ..loading import scorer_for
-from ..recipes import Recipe
-from ..text.vocabulary import Tokens
+from ..recipes import RECIPES, Recipe
+from ..text.vocabulary import Tokens, Vocabulary
 from .calibration import block_thresholds, calibration, figures, review_thresholds
+from .hardening import hardened
 from .job import Job
 from .linear import fit_linear
 from .rows import Rows
+from .teachers import filled, softened
 from .vectors import listed_words
 from .words import choose_vocabulary
 
@@ -25,13 +27,12 @@ class Fitted(NamedTuple):
 
 
 def fit(recipe: Recipe, job: Job) -> Fitted:
-    rows, validation = job.train, job.validation
+    validation = job.validation
     if recipe.extra_weight < 1:
-        scale = np.where(rows.sources == 0, 1, recipe.extra_weight).astype(np.float32)
-        rows = replace(rows, weights=rows.weights * scale)
         validation = validation.take(validation.sources == 0)
     base = job.base.vocabulary if job.base else None
-    vocabulary = choose_vocabulary(recipe, rows, listed_words(job), base)
+    vocabulary = choose_vocabulary(recipe, job.train, listed_words(job), base)
+    rows = _training_rows(recipe, job, vocabulary)
     tokens = _shortened(vocabulary.encode(rows.texts), recipe)
 
     def validate(model: Model) -> dict[str, float]:
@@ -54,6 +55,19 @@ def fit(recipe: Recipe, job: Job) -> Fitted:
         "block": block_thresholds(logits, validation, job.labels),
     }
     return Fitted(model, _measure(logits, validation, job), history)
+
+
+def _training_rows(recipe: Recipe, job: Job, vocabulary: Vocabulary) -> Rows:
+    rows = job.train
+    if recipe.teachers or job.teacher:
+        alone = replace(job, teacher=None)
+        models = [fit(replace(RECIPES[name], teachers=()), alone).model for name in recipe.teachers]
+        rows = softened(rows, job, [scorer_for(model, job.device) for model in models])
+    if job.base and recipe.encoder != "linear":
+        rows = filled(rows, scorer_for(job.base, job.device))
+    scale = np.where(rows.sources == 0, 1, recipe.extra_weight).astype(np.float32)
+    rows = replace(rows, weights=rows.weights * scale)
+    return hardened(rows, job.labels, vocabulary, job.seed) if recipe.harden else rows
 
 
 def _shortened(tokens: Tokens, recipe: Recipe) -> Tokens:

@@ -1,0 +1,34 @@
+"""Fills the templates of written.toml."""
+
+import random
+import re
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from .rows import Rows
+
+_GRAMMAR = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+_INNERMOST = re.compile(r"\{([^{}]*)\}")
+_ARTICLE = re.compile(r"\ba(?= [aeiouAEIOU])")
+
+
+def written_rows(labels: Sequence[str], names: Sequence[str], rng: random.Random) -> Rows:
+    texts, targets = [], []
+    for group in _GRAMMAR["groups"]:
+        texts += [fill(rng.choice(group["templates"]), names, rng) for _ in range(group["rows"])]
+        targets += [[group["labels"].get(label, 0) for label in labels]] * group["rows"]
+    size = len(texts)
+    return Rows(texts, np.array(targets, np.float32), np.ones(size, np.float32), np.full(size, -1))
+
+
+def fill(template: str, names: Sequence[str], rng: random.Random) -> str:
+    def draw(braces: re.Match[str]) -> str:
+        choice = rng.choice(braces[1].split("|"))
+        return rng.choice(names if choice == "name" else _GRAMMAR["slots"].get(choice, [choice]))
+
+    while "{" in template:
+        template = _INNERMOST.sub(draw, template)
+    return _ARTICLE.sub("an", " ".join(template.split()))
