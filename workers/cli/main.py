@@ -11,9 +11,11 @@ from .evaluate import evaluate
 from .history import history
 from .inspect import config, schema, status
 from .score import score
+from .replay import replay
 from .serve import serve
 from .stream import redrive, tail, worker
 from .train import train
+from .tune import tune
 
 app = typer.Typer(
     help="Score comments for abuse, remember repeat offenders and publish verdicts.",
@@ -26,6 +28,8 @@ app.command()(worker)
 app.command()(score)
 app.command()(serve)
 app.command()(train)
+app.command()(replay)
+app.command()(tune)
 app.command()(evaluate)
 app.command()(tail)
 app.command()(status)

@@ -1,0 +1,157 @@
+"""`douse replay`: the verdicts that the live worker would have given to past comments."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...schemas.errors import UserError
+
+if TYPE_CHECKING:
+    from ...schemas.settings import Settings
+    from ..replay.intake import Intake
+
+_KAFKA = "Replay through Kafka"
+
+
+def replay(
+    dumps: Annotated[
+        list[Path], typer.Argument(help="Files of comments, read as one history. - is stdin.")
+    ],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="A .jsonl, .csv or .parquet file.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help="A shipped name, a folder or hf:REPO.")] = None,
+    field: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=COLUMN", help="Where a field is, as in text=body. Repeatable."),
+    ] = None,
+    html: Annotated[bool, typer.Option("--html", help="Read the texts as HTML.")] = False,
+    no_text: Annotated[
+        bool, typer.Option("--no-text", help="Leave the comments' text out of the output.")
+    ] = False,
+    report: Annotated[Path | None, typer.Option(help="An HTML page to write as well.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, help="Scoring processes.", show_default="one a core")
+    ] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Finish a stopped replay.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Replace an earlier output.")] = False,
+    to_kafka: Annotated[
+        bool,
+        typer.Option("--to-kafka", help="Publish it for workers to share.", rich_help_panel=_KAFKA),
+    ] = False,
+    namespace: Annotated[
+        str | None,
+        typer.Option(help="Its own namespace.", show_default="a new one", rich_help_panel=_KAFKA),
+    ] = None,
+    rate: Annotated[
+        float | None, typer.Option(help="The most comments a second.", rich_help_panel=_KAFKA)
+    ] = None,
+    live: Annotated[
+        bool,
+        typer.Option(
+            "--live",
+            help="Use the live topic: this seeds live history, and fires live escalations.",
+            rich_help_panel=_KAFKA,
+        ),
+    ] = False,
+) -> None:
+    """Judge a dump of past comments as the live worker would have."""
+    from ...schemas.environment import load_settings
+    from ..replay.intake import Intake
+
+    if to_kafka and (output or model or no_text or report or jobs or resume or force):
+        raise UserError("with --to-kafka the workers score and write: pass only its own options")
+    if not to_kafka and (namespace is not None or rate is not None or live):
+        raise UserError("--namespace, --rate and --live need --to-kafka")
+    if not to_kafka and not output:
+        raise UserError("name the output with -o, as in -o verdicts.jsonl, or pass --to-kafka")
+    if live and namespace is not None:
+        raise UserError("pass --live or --namespace, not both")
+    if rate is not None and not rate > 0:
+        raise UserError("--rate must be above 0")
+    settings = load_settings({"DOUSE_MODEL": model, "DOUSE_OUTPUT__TEXT": not no_text})
+    fields = settings.fields.paths | dict(map(_name_and_column, field or ()))
+    intake = Intake(dumps, fields, html=html or settings.html)
+    if output:
+        _to_files(intake, settings, output, report, jobs, resume=resume, force=force)
+    else:
+        _to_kafka(intake, settings, namespace, rate, live=live)
+
+
+def _name_and_column(field: str) -> tuple[str, str]:
+    name, equals, column = field.partition("=")
+    if not equals:
+        raise UserError(f"--field {field}: write it as NAME=COLUMN, as in text=body")
+    return name.strip().lower(), column
+
+
+def _to_files(
+    intake: "Intake",
+    settings: "Settings",
+    output: Path,
+    report: Path | None,
+    jobs: int | None,
+    *,
+    resume: bool,
+    force: bool,
+) -> None:
+    from ..replay.files import Files, check_outputs
+    from ..replay.intake import require_whole, tell_accounts
+    from ..replay.run import replay_to_files
+    from ..replay.terminal import say
+
+    files = Files.beside(output)
+    if any(path.resolve().is_relative_to(files.work.resolve()) for path in intake.paths):
+        raise UserError(f"{files.work} holds an input: choose another name for the output")
+    if files.work.exists() and not (resume or force):
+        raise UserError(f"{files.work} is an unfinished replay: pass --resume, or --force")
+    outputs = [*files, report] if report else [*files]
+    check_outputs(outputs, intake.paths, force=force or files.work.exists())
+    try:
+        summary = replay_to_files(intake, files, settings, jobs, resume=resume)
+    except KeyboardInterrupt:
+        say("Stopped. Run it again with --resume to finish.")
+        raise
+    tell_accounts(summary.dumps, "scored", files.rejects)
+    for kind, counts, path in [
+        (f"Verdicts of {summary.model.name}", summary.actions, files.verdicts),
+        ("Escalations", summary.escalations, files.escalations),
+    ]:
+        say(f"{kind}: {', '.join(f'{n:,} {name}' for name, n in counts.items())}, in {path}")
+    if summary.undated:
+        say(
+            f"{summary.undated:,} comments have an author but no time, so they count as posted "
+            "just now, in one window. If the dump has times, pass --field created_at=COLUMN"
+        )
+    if report:
+        from ..replay.stored import Stored
+        from ..report.page import write_report
+        from ..tuning.judging import judge
+
+        write_report(report, judge(Stored(output), settings))
+    require_whole(summary.dumps, f"The rows that could be read are in {output}")
+
+
+def _to_kafka(
+    intake: "Intake", settings: "Settings", namespace: str | None, rate: float | None, *, live: bool
+) -> None:
+    from ...schemas.environment import load_settings
+    from ..replay.intake import require_whole, tell_accounts
+    from ..replay.publish import own_variables, publish
+    from ..replay.terminal import say
+    from ..stream.admin import ensure_topics
+
+    name = namespace or time.strftime("replay-%Y%m%d-%H%M%S", time.gmtime())
+    variables = {} if live else own_variables(settings, name)
+    settings = load_settings(variables)
+    rejects = Path(f"{name}.rejects.jsonl")
+    ensure_topics(settings)
+    if not live:
+        say("Start any number of workers for this replay, now or later, with:")
+        print(*(f"{key}={value}" for key, value in variables.items()), "douse worker", flush=True)
+    publish(intake, settings, rejects, rate)
+    tell_accounts(intake.accounts, "published", rejects)
+    say(f"Published to {settings.topics.comments}. Verdicts go to {settings.topic_names.results}")
+    require_whole(intake.accounts, "The rows that could be read were published")

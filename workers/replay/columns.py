@@ -1,0 +1,127 @@
+"""Verdicts as a flat table, which is how CSV and Parquet hold them and how they are read back."""
+
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute
+import pyarrow.csv
+import pyarrow.json
+import pyarrow.parquet
+
+pc: Any = pyarrow.compute  # Its functions are made at run time, where pyright cannot see them.
+
+_CHUNK_BYTES = 1 << 23
+_TIME = pa.timestamp("us", "UTC")
+_USERS_TEXT = ("id", "author_id", "community", "model", "text")
+# A spreadsheet runs a cell that starts like this. Marking an apostrophe too makes it reversible.
+_FORMULA = r"^([\s\p{Z}]*[=+\-@＝＋－＠]|['\t\r])"
+
+
+class Columns:
+    """For a model that gives these `scores`, on a dump that has these `labels`."""
+
+    def __init__(self, scores: Iterable[str], labels: Iterable[str]) -> None:
+        self._scores, self._labels = list(scores), list(labels)
+        fields = {
+            **dict.fromkeys(["id", "author_id", "community"], pa.string()),
+            **dict.fromkeys(["created_at", "updated_at"], _TIME),
+            **dict.fromkeys(["action", "text_digest", "model", "text"], pa.string()),
+            "reasons": pa.list_(pa.struct({"rule": pa.string()})),
+            "scores": pa.struct(dict.fromkeys(self._scores, pa.float64())),
+            "labels": pa.struct(dict.fromkeys(self._labels or ["decision"], pa.float64())),
+            "author": pa.struct({"points": pa.float64(), "level": pa.string()}),
+        }
+        self._nested = pa.schema(fields)
+        self.schema = self._flatten(self._nested.empty_table()).schema
+
+    def write(self, path: Path, file_format: str, verdicts: Iterable[bytes]) -> None:
+        """`verdicts` are JSON Lines, in pieces that end with a line."""
+        tables = map(self._from_json, _gathered(verdicts))
+        if file_format == "csv":
+            writer = pyarrow.csv.CSVWriter(path, self.schema)
+            tables = (_with_texts(table, _mark) for table in tables)
+        else:
+            writer = pyarrow.parquet.ParquetWriter(path, self.schema, compression="zstd")
+        with writer:
+            for table in tables:
+                writer.write_table(table)
+
+    def read(self, path: Path, file_format: str) -> Iterator[pa.Table]:
+        if file_format == "jsonl":
+            with path.open("rb") as file:
+                while chunk := file.read(_CHUNK_BYTES) + file.readline():
+                    yield self._from_json(chunk)
+        elif file_format == "csv":
+            for batch in self._open_csv(path):
+                yield _with_texts(pa.table(batch), _unmark)
+        else:
+            with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
+                for group in range(file.num_row_groups):
+                    yield file.read_row_group(group).select(self.schema.names).cast(self.schema)
+
+    def _open_csv(self, path: Path) -> Iterable[pa.RecordBatch]:
+        return pyarrow.csv.open_csv(
+            path,
+            pyarrow.csv.ReadOptions(block_size=1 << 20, use_threads=False),
+            pyarrow.csv.ParseOptions(newlines_in_values=True),
+            pyarrow.csv.ConvertOptions(
+                column_types=self.schema,
+                include_columns=self.schema.names,
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+
+    def _from_json(self, lines: bytes) -> pa.Table:
+        table = pyarrow.json.read_json(
+            pa.BufferReader(lines),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1),
+            pyarrow.json.ParseOptions(self._nested, unexpected_field_behavior="ignore"),
+        )
+        return self._flatten(table)
+
+    def _flatten(self, nested: pa.Table) -> pa.Table:
+        table = nested.flatten()
+        reasons = table["reasons"].combine_chunks()
+        rules = pa.ListArray.from_arrays(reasons.offsets, reasons.values.field("rule"))
+        first = ("id", "author_id", "community", "created_at", "updated_at", "action")
+        return pa.table(
+            {
+                **{name: table[name] for name in first},
+                "rules": pc.binary_join(rules, " "),
+                **{f"score_{label}": table[f"scores.{label}"] for label in self._scores},
+                "author_points": table["author.points"],
+                "author_level": table["author.level"],
+                **{f"label_{label}": table[f"labels.{label}"] for label in self._labels},
+                **{name: table[name] for name in ("text_digest", "model", "text")},
+            }
+        )
+
+
+def _gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Parquet keeps a note in memory for each table written, so they must not be small."""
+    gathered = bytearray()
+    for piece in pieces:
+        gathered += piece
+        if len(gathered) >= _CHUNK_BYTES:
+            yield bytes(gathered)
+            gathered.clear()
+    if gathered:
+        yield bytes(gathered)
+
+
+def _with_texts(table: pa.Table, change: Callable[[Any], Any]) -> pa.Table:
+    for name in _USERS_TEXT:
+        table = table.set_column(table.schema.get_field_index(name), name, change(table[name]))
+    return table
+
+
+def _mark(cells: Any) -> Any:
+    marked = pc.binary_join_element_wise("'", cells, "")
+    return pc.if_else(pc.match_substring_regex(cells, _FORMULA), marked, cells)
+
+
+def _unmark(cells: Any) -> Any:
+    return pc.if_else(pc.starts_with(cells, "'"), pc.binary_replace_slice(cells, 0, 1, ""), cells)

@@ -1,0 +1,139 @@
+"""Authors' history for comments that come in any order: sorted on disk, then applied in time."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import orjson
+
+from ...schemas.escalation import Escalation
+from ...schemas.settings import Escalating
+from ...schemas.verdict import Action, Level, Reason
+from ...schemas.wire import encode
+from ..history.escalator import Escalator, as_datetime
+from ..history.store import LocalStore
+from .terminal import progress
+
+_BATCH = 2000
+
+Line = tuple[int, str, str | None, str, str, float | None, Action, str | None]
+"""A comment's place in its batch, author, community, id, digest, time, action and reasons."""
+
+_TABLES = """
+CREATE TABLE comments (number, author, community, id, digest, time, action, reasons);
+CREATE TABLE changes (number, action, points, level, reasons);
+CREATE TABLE escalations (id UNIQUE, time, new_level, message);
+"""
+# Outside the stretch from an author's first strike to the lapse of the last, history adds nothing.
+_WITH_A_RECORD = """
+SELECT author, number, community, id, digest, time, action, reasons
+FROM comments CROSS JOIN (
+    SELECT author, min(time) AS first, max(time) AS last
+    FROM comments WHERE reasons IS NOT NULL GROUP BY author
+) USING (author)
+WHERE time BETWEEN first AND last + ?
+ORDER BY author, time, number
+"""
+
+
+class Change(NamedTuple):
+    """The verdict on a comment whose author had points."""
+
+    number: int
+    action: Action
+    points: float
+    level: Level
+    reasons: str | None
+
+
+def pack_reasons(reasons: list[Reason]) -> str | None:
+    return encode(reasons).decode() if reasons else None
+
+
+def unpack_reasons(reasons: str | None) -> list[Reason]:
+    return orjson.loads(reasons) if reasons else []
+
+
+class Ledger:
+    """`add` every comment that has an author, `settle`, then read the outcome.
+
+    As in the worker, a time that is missing or in the future counts as the time of `arrival`.
+    """
+
+    def __init__(
+        self, database: sqlite3.Connection, settings: Escalating, arrival: datetime
+    ) -> None:
+        self._database, self._settings, self._arrival = database, settings, arrival.timestamp()
+        self._added = 0
+        database.executescript(_TABLES)
+
+    def add(self, first_number: int, lines: Iterable[Line]) -> None:
+        time = f"min(coalesce(?, {self._arrival}), {self._arrival})"
+        insert = f"INSERT INTO comments VALUES (? + {first_number}, ?, ?, ?, ?, {time}, ?, ?)"
+        self._added += self._database.executemany(insert, lines).rowcount
+
+    def settle(self) -> None:
+        with progress("Applying history") as update:
+            done = 0
+            for escalator, rows in self._batches():
+                self._apply(escalator, rows)
+                done += len(rows)
+                update(done, done / self._added)
+
+    def changes(self) -> Iterator[Change]:
+        """In the order of the comments' numbers."""
+        return map(Change._make, self._database.execute("SELECT * FROM changes ORDER BY number"))
+
+    def escalations(self) -> Iterator[tuple[Level, bytes]]:
+        """Each one's new level and JSON, in time order."""
+        query = "SELECT new_level, message FROM escalations ORDER BY time, rowid"
+        return self._database.execute(query)
+
+    def _batches(self) -> Iterator[tuple[Escalator, list[Any]]]:
+        """A store is dropped between two authors, so memory holds about a batch of records."""
+        rows = self._database.execute(_WITH_A_RECORD, [self._settings.window])
+        escalator, batch, seen = Escalator(LocalStore(), self._settings), [], 0
+        for _, theirs in groupby(rows, itemgetter(0)):
+            for row in theirs:
+                batch.append(row)
+                seen += 1
+                if len(batch) == _BATCH:
+                    yield escalator, batch
+                    batch = []
+            if seen >= _BATCH:
+                yield escalator, batch
+                escalator, batch, seen = Escalator(LocalStore(), self._settings), [], 0
+        if batch:
+            yield escalator, batch
+
+    def _apply(self, escalator: Escalator, rows: Sequence[Any]) -> None:
+        verdicts: list[Any] = [
+            {
+                "id": comment_id,
+                "author_id": author,
+                "community": community,
+                "created_at": as_datetime(time),
+                "action": action,
+                "reasons": unpack_reasons(reasons),
+                "text_digest": digest,
+                "model": "",
+            }
+            for author, _, community, comment_id, digest, time, action, reasons in rows
+        ]
+        escalations: list[Escalation] = escalator.apply(verdicts)
+        self._database.executemany(
+            "INSERT INTO changes VALUES (?, ?, ?, ?, ?)",
+            [
+                (row[1], v["action"], points, v["author"]["level"], pack_reasons(v["reasons"]))
+                for row, v in zip(rows, verdicts, strict=True)
+                if (points := v["author"]["points"])
+            ],
+        )
+        # A row that is in the dump twice is a redelivery, which repeats its escalation.
+        self._database.executemany(
+            "INSERT OR IGNORE INTO escalations VALUES (?, ?, ?, ?)",
+            [(e["id"], e["at"].timestamp(), e["new_level"], encode(e)) for e in escalations],
+        )

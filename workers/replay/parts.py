@@ -1,0 +1,59 @@
+"""A scored batch in the work folder: a line that describes it, then a line for each verdict."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cramjam
+import orjson
+
+from ...schemas.wire import encode
+from .ledger import Line, pack_reasons
+
+
+class Head(NamedTuple):
+    actions: dict[str, int]
+    labels: list[str]
+    lines: list[Line]
+
+
+def write_part(path: Path, verdicts: Sequence[Any]) -> None:
+    head = Head(
+        actions=Counter([verdict["action"] for verdict in verdicts]),
+        labels=list({label for verdict in verdicts for label in verdict.get("labels", ())}),
+        lines=[
+            (
+                place,
+                v["author_id"],
+                v["community"],
+                v["id"],
+                v["text_digest"],
+                time.timestamp() if (time := v.get("updated_at") or v["created_at"]) else None,
+                v["action"],
+                pack_reasons(v["reasons"]),
+            )
+            for place, v in enumerate(verdicts)
+            if v["author_id"] is not None
+        ],
+    )
+    draft = path.with_suffix(f".{os.getpid()}")
+    with draft.open("wb") as file:
+        content = b"\n".join([encode(tuple(head)), *map(encode, verdicts)])
+        file.write(cramjam.snappy.compress_raw(content))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+
+
+def read_head(path: Path) -> Head:
+    return Head(*orjson.loads(_content(path).partition(b"\n")[0]))
+
+
+def read_verdicts(path: Path) -> list[bytes]:
+    return _content(path).split(b"\n")[1:]
+
+
+def _content(path: Path) -> bytes:
+    return bytes(cramjam.snappy.decompress_raw(path.read_bytes()))

@@ -1,0 +1,149 @@
+"""A replay to files: score in input order, apply history in time order, write in input order."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import filelock
+import orjson
+
+from ...schemas.environment import as_variables
+from ...schemas.errors import UserError
+from ...schemas.settings import Settings
+from ...schemas.wire import encode
+from .dumps.mapping import USUAL_NAMES
+from .files import Files
+from .intake import Intake
+from .ledger import Ledger, unpack_reasons
+from .parts import read_head, read_verdicts
+from .scoring import score_parts
+from .scratch import scratch_database
+from .summary import Summary
+from .terminal import progress, say
+
+_POLICY = ("DOUSE_REVIEW__", "DOUSE_BLOCK__", "DOUSE_COMMUNITIES__", "DOUSE_ESCALATION__")
+
+
+def replay_to_files(
+    intake: Intake, files: Files, settings: Settings, jobs: int | None, *, resume: bool
+) -> Summary:
+    with _holding(files.work, resume=resume), scratch_database() as database:
+        drafts = Files.beside(files.work / f"draft{files.verdicts.suffix}")
+        drafts.rejects.unlink(missing_ok=True)
+        started_at = _first_start(files.work)
+        ledger = Ledger(database, settings.escalation, started_at)
+        scored = _Scored(intake, drafts, settings, jobs, ledger)
+        ledger.settle()
+        verdicts = scored.with_history(ledger)
+        if files.format == "jsonl":
+            with drafts.verdicts.open("wb") as file:
+                file.writelines(verdicts)
+        else:
+            from .columns import Columns
+
+            Columns(scored.model.labels, scored.labels).write(
+                drafts.verdicts, files.format, verdicts
+            )
+        summary = Summary(
+            douse=version("douse"),
+            started_at=started_at,
+            model=scored.model,
+            settings={k: v for k, v in as_variables(settings).items() if k.startswith(_POLICY)},
+            dumps=intake.accounts,
+            labels=scored.labels,
+            escalations=_write_escalations(drafts.escalations, ledger),
+            actions={action: scored.actions[action] for action in ("allow", "review", "block")},
+            undated=scored.undated,
+        )
+        drafts.summary.write_text(summary.model_dump_json(indent=2) + "\n", "utf-8")
+        drafts.move_to(files)
+        # After a truncated download, --resume on the whole file then scores only the rest.
+        if not any(account.error for account in intake.accounts):
+            shutil.rmtree(files.work)
+    return summary
+
+
+class _Scored:
+    """Scores every row into the work folder, and enters each in the ledger."""
+
+    def __init__(
+        self, intake: Intake, drafts: Files, settings: Settings, jobs: int | None, ledger: Ledger
+    ) -> None:
+        self._parts: list[Path] = []
+        self.actions: Counter[str] = Counter()
+        self.undated = reused = 0
+        labels: set[str] = set()
+        parts = score_parts(intake.rows(drafts.rejects), settings, drafts.verdicts.parent, jobs)
+        with closing(parts), progress("Scoring") as update:
+            for part in parts:
+                head = read_head(part.path)
+                ledger.add(self.actions.total(), head.lines)
+                self._parts.append(part.path)
+                self.model = part.model
+                self.actions.update(head.actions)
+                self.undated += [line[5] for line in head.lines].count(None)
+                labels.update(head.labels)
+                reused += sum(head.actions.values()) if part.reused else 0
+                update(self.actions.total(), intake.progress())
+        self.labels = [label for label in USUAL_NAMES if label in labels]
+        if reused:
+            say(f"{reused:,} comments had been scored already")
+
+    def with_history(self, ledger: Ledger) -> Iterator[bytes]:
+        """The final verdicts, as JSON Lines. `actions` counts them once they have all been read."""
+        changes = ledger.changes()
+        change, first = next(changes, None), 0
+        with progress("Writing") as update:
+            for number, part in enumerate(self._parts):
+                lines = read_verdicts(part)
+                while change and change.number < first + len(lines):
+                    verdict = orjson.loads(lines[change.number - first])
+                    if verdict["action"] != change.action:
+                        self.actions.update({verdict["action"]: -1, change.action: 1})
+                    verdict["action"] = change.action
+                    verdict["reasons"] = unpack_reasons(change.reasons)
+                    verdict["author"] = {"points": change.points, "level": change.level}
+                    lines[change.number - first] = encode(verdict)
+                    change = next(changes, None)
+                first += len(lines)
+                yield b"\n".join([*lines, b""])
+                update(first, number / len(self._parts))
+
+
+def _write_escalations(path: Path, ledger: Ledger) -> dict[str, int]:
+    counts = dict.fromkeys(["warn", "hold", "suspend"], 0)
+    with path.open("wb") as file:
+        for level, message in ledger.escalations():
+            counts[level] += 1
+            file.write(message + b"\n")
+    return counts
+
+
+def _first_start(work: Path) -> datetime:
+    mark = work / "started"
+    if not mark.exists():
+        mark.touch()
+    return datetime.fromtimestamp(int(mark.stat().st_mtime), UTC)
+
+
+@contextmanager
+def _holding(work: Path, *, resume: bool) -> Iterator[None]:
+    work.mkdir(exist_ok=True)
+    try:
+        lock = filelock.FileLock(work / "lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise UserError(f"another replay is at work in {work}") from None
+    with lock:
+        for stale in () if resume else [work / "started", *work.glob("*.part")]:
+            stale.unlink(missing_ok=True)
+        try:
+            yield
+        except BaseException:
+            # With nothing to resume, the folder would only be in the next run's way.
+            if not any(work.glob("*.part")):
+                shutil.rmtree(work, ignore_errors=True)
+            raise

@@ -1,0 +1,140 @@
+"""Scores batches on every core. A batch that an earlier run has scored is not scored again."""
+
+import gc
+import hashlib
+import multiprocessing
+import os
+import signal
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import joblib
+from pydantic import TypeAdapter
+
+from ...schemas.comment import Comment
+from ...schemas.errors import UserError
+from ...schemas.settings import Fallback, Settings
+from ...schemas.wire import encode
+from .dumps import Row
+from .parts import write_part
+from .summary import ModelUsed
+
+_BATCH_CHARACTERS = 1 << 20
+# However slow the machine, a replay waits for the chosen model: its output must not depend on luck.
+_NO_DEADLINE = Fallback(deadline=365 * 86400)
+_NO_POINTS = {"points": 0.0, "level": "none"}
+
+
+class Part(NamedTuple):
+    path: Path
+    model: ModelUsed
+    reused: bool
+
+
+def score_parts(
+    rows: Iterable[Row], settings: Settings, folder: Path, jobs: int | None
+) -> Iterator[Part]:
+    """At least one part, in input order."""
+    jobs = jobs or max(1, joblib.cpu_count() // settings.threads)  # It heeds a container's quota.
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start, (settings,))
+    waiting: deque[Future[Part]] = deque()
+    others = set(multiprocessing.active_children())
+    try:
+        for batch in _batches(rows, 100 if settings.model.startswith("hf:") else 2000):
+            # A process that starts here inherits the block, and so leaves Ctrl-C to this one.
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            try:
+                waiting.append(pool.submit(_score, batch, folder))
+            finally:
+                signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+            while len(waiting) > 2 * jobs or (waiting and waiting[0].done()):
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    except BrokenProcessPool:
+        raise UserError(
+            "a scoring process died, perhaps for lack of memory: pass --resume and fewer --jobs"
+        ) from None
+    finally:
+        for process in set(multiprocessing.active_children()) - others:
+            process.kill()
+        pool.shutdown()
+
+
+def _batches(rows: Iterable[Row], most_rows: int) -> Iterator[bytes]:
+    """As JSON, which crosses to another process several times faster than pickled comments."""
+    batch, characters = [], 0
+    for _, comment, labels in rows:
+        if len(batch) == most_rows or characters > _BATCH_CHARACTERS:
+            yield encode(batch)
+            batch, characters = [], 0
+        batch.append((comment.__dict__, labels))
+        characters += len(comment.text)
+    yield encode(batch)
+
+
+class _Scorer:
+    """What each scoring process holds."""
+
+    settings: Settings
+
+    def __init__(self) -> None:
+        from ..moderator import Moderator
+
+        settings = self.settings.model_copy(update={"fallback": _NO_DEADLINE})
+        self._moderator = Moderator.from_settings(settings)
+        scorer = self._moderator.scorer.primary
+        self._model = ModelUsed(
+            name=scorer.name,
+            setting=settings.model,
+            labels=list(scorer.labels),
+            thresholds={action: dict(rules) for action, rules in scorer.thresholds.items()},
+        )
+        rules = settings.model_dump(include={"review", "block", "communities", "output"})
+        self._recipe = encode([version("douse"), self._model.model_dump(), rules])
+        self._parse = TypeAdapter(list[tuple[Comment, dict[str, float]]]).validate_json
+        gc.freeze()
+
+    def score(self, batch: bytes, folder: Path) -> Part:
+        # Named by all that decides its contents, so a changed dump or setting is scored afresh.
+        path = folder / f"{hashlib.sha256(self._recipe + batch).hexdigest()[:32]}.part"
+        if path.exists():
+            return Part(path, self._model, reused=True)
+        rows = self._parse(batch)
+        verdicts: list[Any] = self._moderator.score([comment for comment, _ in rows])
+        if verdicts and verdicts[0]["degraded"]:
+            raise UserError(f"the model {self._model.name} failed: pass --resume to try again")
+        for verdict, (comment, labels) in zip(verdicts, rows, strict=True):
+            if comment.author_id is not None:
+                verdict["author"] = _NO_POINTS
+            if labels:
+                verdict["labels"] = labels
+        write_part(path, verdicts)
+        return Part(path, self._model, reused=False)
+
+
+# The model loads with the first batch: an error in a pool's initializer would not reach the user.
+_scorer = cache(_Scorer)
+
+
+def _start(settings: Settings) -> None:
+    _Scorer.settings = settings
+    gc.set_threshold(100_000)
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+
+
+def _score(batch: bytes, folder: Path) -> Part:
+    return _scorer().score(batch, folder)
+
+
+def _die_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

@@ -1,0 +1,105 @@
+"""What the page draws, gathered in one pass. None of it grows with the number of comments."""
+
+import heapq
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..replay.stored import ACTIONS, Batch
+from ..tuning.curves import STEPS, Curve, steps_of
+from ..tuning.judging import LEVELS, Judged
+from .sample import Examples, Sample
+
+_MOST_PERIODS = 120
+_MOST_AUTHORS = 50
+_BARS = 50
+_CURVE_STEP = STEPS // 200
+
+
+def gather(judged: Judged) -> dict[str, Any]:
+    stored, labels = judged.stored, judged.stored.labels
+    sample, examples, days = Sample(judged), Examples(), Counter[int]()
+    histograms = np.zeros((len(labels), _BARS), np.int64)
+    truths = {label: _truth(label, stored.summary.labels) for label in labels}
+    curves = {label: Curve() for label, truth in truths.items() if truth}
+    for batch in stored.batches("Reporting"):
+        steps = steps_of(batch.scores)
+        sample.add(batch, steps)
+        examples.add(batch, steps)
+        days.update(_days_and_actions(batch, judged))
+        for column, label in enumerate(labels):
+            bars = np.minimum(steps[:, column] * _BARS // STEPS, _BARS - 1)
+            histograms[column] += np.bincount(bars, minlength=_BARS)
+            if label in curves:
+                curves[label].add(steps[:, column], batch.values(f"label_{truths[label]}"))
+    return {
+        "steps": STEPS,
+        "labels": labels,
+        "rules": judged.policy.rules(),
+        "comments": stored.rows,
+        "actions": judged.counts(),
+        "timeline": _timeline(days),
+        "histograms": histograms.tolist(),
+        "curves": {label: _points(curve, truths[label]) for label, curve in curves.items()},
+        "escalated": len(judged.escalations.peaks),
+        "authors": _worst_authors(judged),
+        "sample": sample.as_json(),
+        "examples": examples.as_json(sample),
+    }
+
+
+def _truth(label: str, known: list[str]) -> str | None:
+    return next((name for name in (label, "decision") if name in known), None)
+
+
+def _days_and_actions(batch: Batch, judged: Judged) -> dict[int, int]:
+    """Counts by a key that holds both."""
+    times = batch.times()
+    dated = times <= judged.stored.summary.started_at.timestamp()
+    days = (times[dated] // 86400).astype(np.int64)
+    keys = days * len(ACTIONS) + judged.actions[batch.span][dated]
+    return dict(zip(*(a.tolist() for a in np.unique(keys, return_counts=True)), strict=True))
+
+
+def _timeline(days: Counter[int]) -> dict[str, Any] | None:
+    if not days:
+        return None
+    numbers, actions = np.divmod(list(days), len(ACTIONS))
+    dates: NDArray[Any] = numbers.astype("datetime64[D]")
+    units = {"day": "D", "week": "W", "month": "M", "year": "Y"}
+    unit = next(
+        name
+        for name, code in units.items()
+        if name == "year" or np.ptp(dates.astype(f"M8[{code}]").astype(int)) < _MOST_PERIODS
+    )
+    periods = dates.astype(f"M8[{units[unit]}]")
+    every = np.arange(periods.min(), periods.max() + 1)
+    counts = np.zeros((len(ACTIONS), len(every)), np.int64)
+    np.add.at(counts, (actions, every.searchsorted(periods)), list(days.values()))
+    return {
+        "unit": unit,
+        "periods": every.astype(str).tolist(),
+        **dict(zip(ACTIONS, counts.tolist(), strict=True)),
+    }
+
+
+def _points(curve: Curve, truth: str | None) -> dict[str, Any]:
+    totals = curve.totals()
+    return {
+        "truth": truth,
+        "positives": totals.positives,
+        "precision": totals.precision[: STEPS + 1 : _CURVE_STEP].round(4).tolist(),
+        "recall": totals.recall[: STEPS + 1 : _CURVE_STEP].round(4).tolist(),
+    }
+
+
+def _worst_authors(judged: Judged) -> list[dict[str, Any]]:
+    peaks = judged.escalations.peaks
+    return [
+        {"author_id": author, "community": community, "level": LEVELS[peak.rank], **peak._asdict()}
+        for (author, community), peak in heapq.nlargest(
+            _MOST_AUTHORS, peaks.items(), key=lambda item: item[1]
+        )
+    ]

@@ -1,0 +1,112 @@
+function showHeader() {
+  const { dumps, more_dumps: more, comments, actions, skipped, rejected } = figures;
+  byId("about").textContent =
+    `${dumps.join(", ")}${more ? ` and ${more} more` : ""}, scored by ${figures.model}. ` +
+    `${number(skipped)} rows were skipped and ${number(rejected)} could not be read.` +
+    (figures.whole ? "" : " A dump could not be read to its end, so comments are missing.");
+  const tiles = [
+    [comments, "", "comments"],
+    [actions.review, "review", `sent to review (${percent(actions.review, comments)})`],
+    [actions.block, "block", `blocked (${percent(actions.block, comments)})`],
+    [figures.escalated, "", "authors escalated"],
+  ];
+  for (const [count, kind, words] of tiles) {
+    const figure = html("b", { class: kind }, number(count));
+    byId("tiles").append(html("div", {}, figure, html("p", {}, words)));
+  }
+}
+
+function showTimeline() {
+  const { timeline } = figures;
+  byId("timeline").hidden = !timeline;
+  if (!timeline) return;
+  byId("timeline").querySelector("h2").append(`, by ${timeline.unit}`);
+  byId("timeline").append(timelineChart(timeline).node);
+}
+
+function showSliders() {
+  figures.labels.forEach((label, column) => {
+    const bars = markThresholds(histogramChart(label, figures.histograms[column]), label);
+    const sliders = RULES.map((action) => slider(action, label));
+    byId("sliders").append(html("div", {}, html("h3", {}, labelName(label)), bars, ...sliders));
+  });
+  byId("caveat").textContent =
+    (figures.sample.exact ? "" : "Estimated from a sample. ") +
+    "Authors on hold, and the other sections, stay as they were: " +
+    "douse tune --what-if works those out too.";
+  byId("reset").onclick = () => {
+    thresholds = structuredClone(figures.rules);
+    refresh();
+  };
+  byId("borderline").hidden = !figures.examples.length;
+  watchers.push(showCounts, showEnv, showExamples);
+}
+
+function showCurves() {
+  const curves = Object.entries(figures.curves);
+  byId("accuracy").hidden = !curves.length;
+  for (const [label, curve] of curves) {
+    const truth = curve.truth === "decision" ? "removed by moderators" : "labelled so";
+    const doubt = curve.positives < 100 ? ": too few to be sure" : "";
+    const title = html("h3", {}, labelName(label));
+    const basis = html("p", {}, html("small", {}, `${number(curve.positives)} ${truth}${doubt}`));
+    const drawn = markThresholds(curveChart(label, curve), label);
+    byId("curves").append(html("div", {}, title, drawn, basis));
+  }
+}
+
+const authorName = ({ author_id: id, community }) =>
+  html("bdi", {}, community ? `${id} in ${community}` : id);
+
+function showComparison() {
+  const section = byId("comparison");
+  section.hidden = !figures.comparison;
+  if (section.hidden) return;
+  const { before, after, moves, authors } = figures.comparison;
+  const rows = (kind, prefix) =>
+    Object.keys(before[kind]).map((name) => [
+      prefix + name,
+      number(before[kind][name]),
+      number(after[kind][name]),
+    ]);
+  const model = ["model", before.model, after.model];
+  const totals = [model, ...rows("actions", ""), ...rows("escalations", "escalations to ")];
+  section.append(table(["", "Before", "After"], totals));
+  for (const move of moves) {
+    const cards = move.examples
+      .filter(({ text }) => text !== null)
+      .map(({ label, score, text }) => exampleCard(`${labelName(label)} ${score}`, move.to, text));
+    const title = html("h3", {}, `${number(move.comments)} go from ${move.from} to ${move.to}`);
+    section.append(title, html("div", { class: "grid" }, ...cards));
+  }
+  if (!authors.length) return;
+  const changed = number(figures.comparison.authors_changed);
+  const levels = authors.map((author) => [authorName(author), author.from, author.to]);
+  section.append(html("h3", {}, `${changed} authors' highest level changes`));
+  section.append(table(["Author", "Before", "After"], levels));
+}
+
+function showAuthors() {
+  const { authors, escalated } = figures;
+  if (!authors.length) return byId("authors").append(html("p", {}, "Nobody."));
+  if (authors.length < escalated) {
+    byId("authors").append(html("p", {}, `The highest ${authors.length} of ${number(escalated)}.`));
+  }
+  const rows = authors.map((author) => [
+    authorName(author),
+    author.level,
+    `${author.points}`,
+    number(author.comments),
+    author.at.slice(0, 10),
+  ]);
+  const columns = ["Author", "Highest level", "Points then", "From comments", "On"];
+  byId("authors").append(table(columns, rows));
+}
+
+showHeader();
+showTimeline();
+showSliders();
+showCurves();
+showComparison();
+showAuthors();
+refresh();
