@@ -9,6 +9,10 @@ from ..daemon import DaemonExecutor
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+_PASSES = 8
+"""Passes of the loop before a batch is cut, in which requests already sent get read and join it.
+An idle pass takes microseconds."""
+
 
 class Batcher(Generic[Job, Result]):
     """Calls `work` on one thread, with the jobs that arrived during its last call.
@@ -35,6 +39,8 @@ class Batcher(Generic[Job, Result]):
 
     async def _drain(self) -> None:
         while self._waiting:
+            for _ in range(_PASSES):
+                await asyncio.sleep(0)
             # A client that hung up has cancelled its future.
             batch = [(job, future) for job, future in self._waiting if not future.done()]
             self._waiting = []
