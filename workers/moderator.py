@@ -65,7 +65,7 @@ class Moderator:
         values = values.astype(np.float64).round(6)
         labels, model, policy = self.scorer.primary.labels, scorer.name, self.policy(scorer)
         metrics.observe_scores(labels, values)
-        suspects = (values >= policy.lowest_thresholds()).any(axis=1).tolist()
+        suspects = np.any(values >= policy.lowest_thresholds(), axis=1).tolist()
         verdicts: list[Verdict] = []
         for comment, row, suspect in zip(comments, values.tolist(), suspects, strict=True):
             text = comment.text

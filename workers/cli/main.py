@@ -10,8 +10,8 @@ from .demo import demo
 from .evaluate import evaluate
 from .history import history
 from .inspect import config, schema, status
-from .score import score
 from .replay import replay
+from .score import score
 from .serve import serve
 from .stream import redrive, tail, worker
 from .train import train

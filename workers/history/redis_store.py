@@ -6,12 +6,13 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import orjson
 import redis
 from redis.backoff import NoBackoff
+from redis.exceptions import ClusterDownError, MovedError
 from redis.retry import Retry
 
 from ...schemas.environment import public_url
@@ -43,7 +44,7 @@ class RedisStore:
         self._prefix = f"douse:{settings.namespace}:".encode()
         self._ttl = math.ceil(WINDOWS_KEPT * settings.escalation.window)
         self._script = self._redis.register_script(
-            files(__package__).joinpath("exchange.lua").read_text()
+            Path(__file__).with_name("exchange.lua").read_text()
         )
 
     def exchange(
@@ -131,7 +132,7 @@ class RedisStore:
     def _reporting_failure(self) -> Iterator[None]:
         try:
             yield
-        except (redis.exceptions.MovedError, redis.exceptions.ClusterDownError):
+        except (MovedError, ClusterDownError):
             raise UserError(self._cluster_refusal) from None
         except (redis.RedisError, OSError) as error:
             raise HistoryUnavailable(

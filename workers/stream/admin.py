@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
 
-from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.admin import ConfigResource
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
+from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import (
     IncompatibleBrokerVersion,
     KafkaError,
     TopicAlreadyExistsError,
     TopicAuthorizationFailedError,
 )
-from kafka.structs import OffsetAndMetadata
+from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
@@ -145,7 +145,9 @@ def _dead_letter_config(admin: Any, settings: Settings) -> dict[str, str]:
     config = {"retention.ms": f"{settings.dead.retention * 1000:.0f}", "cleanup.policy": "delete"}
     source, limit = settings.topics.comments, "max.message.bytes"
     try:
-        described = admin.describe_configs([ConfigResource("topic", source)], config_filter="all")
+        described = admin.describe_configs(
+            [ConfigResource(ConfigResourceType.TOPIC, source)], config_filter="all"
+        )
         largest = int(described["topic"][source][limit]["value"])
     except (KafkaError, KeyError):
         return config

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from aiokafka import ConsumerRecord
-from kafka import TopicPartition
+from kafka.structs import TopicPartition
 
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings

@@ -1,0 +1,87 @@
+import json
+from datetime import UTC, datetime
+from typing import get_args
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from douse.models.scorer import LABELS
+from douse.schemas.comment import BadMessage, Comment
+from douse.schemas.settings import LabelPoints
+from douse.schemas.verdict import Label
+from douse.schemas.wire import decode_comment, encode
+
+NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
+any_text = st.text(st.characters(exclude_categories=()))
+any_json = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | any_text,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.text(), inner, max_size=2),
+    max_leaves=3,
+)
+
+
+def decode(paths=None, **fields):
+    return decode_comment(json.dumps({"id": "c", "text": "t"} | fields).encode(), paths or {})
+
+
+def test_the_packages_agree_on_the_labels():
+    assert get_args(Label) == LABELS == tuple(LabelPoints.model_fields)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "2026-05-01T12:00:00Z",
+        "2026-05-01T14:00:00+02:00",
+        "2026-05-01 12:00:00",
+        1777636800,
+        1777636800.0,
+        1777636800000,
+        "1777636800",
+    ],
+)
+def test_times(spelling):
+    assert encode(decode(created_at=spelling).created_at) == b'"2026-05-01T12:00:00Z"'
+
+
+@pytest.mark.parametrize("unset", [0, "", "0001-01-01T00:00:00Z", "soon", [], True, 1e300])
+def test_a_time_that_is_no_time_is_absent(unset):
+    assert decode(created_at=unset).created_at is None
+
+
+def test_integer_ids_of_any_size():
+    comment = decode(id=2**70, author_id=0, community=5)
+    assert (comment.id, comment.author_id, comment.community) == (str(2**70), "0", "5")
+
+
+def test_an_empty_author_is_nobody():
+    assert decode(author_id="").author_id is None
+
+
+def test_half_an_emoji_a_raw_nul_and_a_byte_order_mark():
+    payload = b'\xef\xbb\xbf{"id": 1, "text": "a\x00 \\ud83d \\ud83d\\ude00"}'
+    assert decode_comment(payload, {}).text == "a\x00 \ufffd 😀"
+
+
+def test_a_path_may_be_dotted_or_a_key_with_dots():
+    assert decode({"text": "a.b"}, a={"b": "deep"}).text == "deep"
+    assert decode({"text": "a.b"}, **{"a.b": "flat"}).text == "flat"
+    with pytest.raises(BadMessage, match="missing text"):
+        decode({"text": "a.b"}, a=None)
+
+
+@given(any_text, st.fixed_dictionaries({}, optional=dict.fromkeys(Comment.model_fields, any_json)))
+def test_with_an_id_and_a_text_nothing_else_can_refuse_a_comment(text, fields):
+    fields |= {"id": 1, "text": text}
+    comment = decode(**fields)
+    assert comment == decode({"id": "id"}, **fields)
+    assert encode(comment.model_dump())
+
+
+@given(st.binary() | any_json.map(lambda value: json.dumps({"id": value, "text": value}).encode()))
+def test_any_bytes_give_a_comment_or_a_cause(payload):
+    try:
+        assert decode_comment(payload, {}).id
+    except BadMessage as error:
+        assert str(error).encode()

@@ -1,0 +1,100 @@
+"""A scorer whose scores and faults a test dictates. Run as a module, it is a worker that uses it.
+
+A text that holds `insult=0.95` scores that. A fault happens once for each time that a file of its
+name is made in the worker's folder: `raise`, `hang`, `nan`, `slow`, `die-after-redis`. While
+there is a file `raise-in-both`, the fallback raises too.
+"""
+
+import os
+import re
+import signal
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+from douse.models.scorer import LABELS
+from douse.schemas.comment import make_comment
+from douse.schemas.environment import settings_from
+from douse.workers import moderator
+from douse.workers.fallback import GuardedScorer
+
+SCRIPTED_WORKER = (sys.executable, __file__)
+
+_SCORE = re.compile(r"(\w+)=([\d.]+)")
+
+
+class ScriptedScorer:
+    def __init__(self, name="scripted", labels=LABELS):
+        self.name = f"{name}@00000000"
+        self.labels = labels
+        self.thresholds = {
+            "review": dict.fromkeys(labels, 0.5),
+            "block": dict.fromkeys(labels, 0.9),
+        }
+
+    def score(self, texts):
+        scores = np.full((len(texts), len(self.labels)), 0.01, np.float32)
+        for row, text in enumerate(texts):
+            if "=" in text:
+                for label, value in _SCORE.findall(text):
+                    if label in self.labels:
+                        scores[row, self.labels.index(label)] = float(value)
+        return scores
+
+
+def scripted_moderator(store=None, scorer=None, **env):
+    settings = settings_from(env)
+    guarded = GuardedScorer(
+        lambda: scorer or ScriptedScorer(), lambda: ScriptedScorer("linear"), settings.fallback
+    )
+    return moderator.Moderator(settings, guarded, store)
+
+
+def comment(id, text="fine", author="ann", at=None, **fields):
+    return make_comment({"id": id, "text": text, "author_id": author, "created_at": at, **fields})
+
+
+def _fires(fault):
+    try:
+        Path(fault).unlink()
+    except FileNotFoundError:
+        return False
+    return True
+
+
+class _FaultyScorer(ScriptedScorer):
+    calls = 0
+
+    def score(self, texts):
+        self.calls += 1
+        if self.calls > 1 and Path("raise-in-both").exists():
+            raise RuntimeError(texts[0])
+        if self.calls > 1 and not self.name.startswith("linear"):
+            if _fires("raise"):
+                raise RuntimeError(texts[0])
+            if _fires("nan"):
+                return super().score(texts) * np.nan
+            time.sleep(3600 * _fires("hang") + 6 * _fires("slow"))
+        return super().score(texts)
+
+
+def _run_worker():
+    from douse.workers.cli.stream import worker
+
+    remember = moderator.Moderator.remember
+
+    def remember_then_die(self, verdicts):
+        escalations = remember(self, verdicts)
+        if escalations and _fires("die-after-redis"):
+            os.kill(os.getpid(), signal.SIGKILL)
+        return escalations
+
+    moderator.Moderator.remember = remember_then_die
+    moderator.load_scorer = lambda model, device: _FaultyScorer(model)
+    worker()
+
+
+if __name__ == "__main__":
+    _run_worker()

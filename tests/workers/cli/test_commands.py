@@ -1,0 +1,128 @@
+import json
+import subprocess
+import sys
+import time
+
+import redis
+
+from douse.schemas.environment import settings_from
+from support.scripted import SCRIPTED_WORKER, comment, scripted_moderator
+from support.tools import free_port
+
+ABUSE = "you are a stupid fucking idiot"
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, douse.workers.cli.main; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"torch", "numpy", "sklearn", "pydantic", "faust", "kafka"} & {*modules}
+
+
+def test_score_marks_the_words_and_keeps_the_terminal_safe(douse):
+    output = douse("score", "--explain", "--unfold", f"Well, {ABUSE} \x1b[2J", "Thank you.").stdout
+    assert output.startswith("block") and "\nallow   Thank you." in output
+    assert "[[" in output and "as the comment unfolds" in output and "\x1b" not in output
+
+
+def test_score_gives_one_verdict_for_each_line_of_stdin(douse):
+    result = douse("score", "--json", "--model", "linear", input=f"\ufeffhi\r\n\n{ABUSE}\nhi")
+    verdicts = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [verdict["id"] for verdict in verdicts] == ["1", "2", "3", "4"]
+    assert [verdict["action"] == "allow" for verdict in verdicts] == [True, True, False, True]
+    assert verdicts[0]["text_digest"] == verdicts[3]["text_digest"]
+
+
+def test_config_masks_secrets_and_reads_back(douse):
+    env = {
+        "DOUSE_MODEL": "linear",
+        "DOUSE_BLOCK__THREAT": "0.25",
+        "DOUSE_REDIS__URL": "redis://me:s3cret@db/0?password=s3cret",
+        "DOUSE_KAFKA__SASL_MECHANISM": "PLAIN",
+        "DOUSE_KAFKA__USERNAME": "me",
+        "DOUSE_KAFKA__PASSWORD": "s3cret",
+        "DOUSE_HTTP__API_KEY": "s3cret" * 4,
+    }
+    output = douse("config", env=env).stdout
+    assert "s3cret" not in output
+    settings = settings_from(dict(line.split("=", 1) for line in output.splitlines()))
+    assert settings.block["threat"] == 0.25 and settings.review["toxic"]
+    assert settings.escalation == settings_from({}).escalation
+
+
+def test_schema(douse):
+    schemas = json.loads(douse("schema").stdout)
+    assert schemas["comment"]["required"] == ["id", "text"]
+    assert "text" not in schemas["verdict"]["required"]
+    assert json.loads(douse("schema", "escalation").stdout) == schemas["escalation"]
+
+
+def test_status_and_tail(deployment, douse):
+    deployment.produce([{"id": "c\x1b1", "text": "threat=0.95", "author_id": "ann"}])
+    deployment.produce([{"id": "c2", "text": "fine"}])
+    assert "lag     2 comments" in douse("status", env=deployment.env).stdout
+    deployment.start_worker(SCRIPTED_WORKER)
+    deployment.drain()
+    assert "lag     0 comments" in douse("status", env=deployment.env).stdout
+    lines = sorted(
+        douse("tail", "--no-follow", "--flagged", env=deployment.env).stdout.splitlines()
+    )
+    assert lines[0] == "block   c\ufffd1  by ann  (4 points, warn)  block.threat 0.95"
+    assert lines[1].startswith("escalation  ann: none → warn") and len(lines) == 2
+
+
+def test_status_names_a_redis_that_may_lose_history(deployment, own_redis, douse):
+    env = deployment.env | {"DOUSE_REDIS__URL": own_redis.url}
+    assert "warning" not in douse("status", env=env).stdout
+    with redis.Redis.from_url(own_redis.url) as client:
+        client.config_set(
+            "appendonly", "no", "maxmemory", "1gb", "maxmemory-policy", "volatile-lru"
+        )
+    output = douse("status", env=env).stdout
+    assert "may evict" in output and "does not persist" in output
+    own_redis.stop()
+    assert douse("status", env=env).returncode == 1
+
+
+def test_history_commands(deployment, douse):
+    def history(*arguments, **env):
+        return douse("history", *arguments, env=deployment.env | env)
+
+    def record():
+        [found] = json.loads(history("show", "ann", "--json").stdout)["records"]
+        return found
+
+    scripted_moderator(deployment.store).moderate(
+        [comment("c1", "threat=0.6", community="news"), comment("c1", "toxic=0.6", community="tv")]
+    )
+    assert (record()["points"], len(record()["strikes"])) == (0, 2)
+    assert "--community" in history("uphold", "ann", "c1").stderr
+    assert "no strike" in history("uphold", "ann", "c9").stderr
+
+    uphold = ("uphold", "ann", "c1", "--community", "news")
+    assert history(*uphold, DOUSE_KAFKA__BROKERS=f"127.0.0.1:{free_port()}").returncode == 2
+    assert record()["points"] == 0
+    assert "none → warn" in history(*uphold).stdout
+    assert history("show", "ann").stdout.startswith("ann: 4 points, level warn")
+    assert "warn → none" in history("pardon", "ann", "c1", "--community", "news").stdout
+    assert [e["cause"] for e in deployment.read("escalations", 2)] == ["uphold", "pardon"]
+
+    assert history("forget", "ann").stdout == "Erased 1 records.\n"
+    assert json.loads(history("show", "ann", "--json").stdout)["records"] == []
+
+
+def test_pardon_after_a_bad_deploy(deployment, douse):
+    now, moderator = time.time(), scripted_moderator(deployment.store)
+    for author in ("ann", "bob"):
+        moderator.moderate([comment(f"{author}1", "insult=0.95", author, now - 9000)])
+        moderator.moderate([comment(f"{author}2", "insult=0.95", author, now - 60)])
+        moderator.remember(moderator.score([comment(f"{author}3", "toxic=1", author)], shed=True))
+
+    def pardon(*flags):
+        assert douse("history", "pardon", *flags, env=deployment.env).returncode == 0
+        later = [comment("x", author=author) for author in ("ann", "bob")]
+        return [verdict["author"]["points"] for verdict in moderator.moderate(later).verdicts]
+
+    assert pardon("--model", "linear") == [4, 4]
+    assert pardon("--since", str(int(now - 3600))) == [2, 2]
+    assert [e["new_level"] for e in deployment.read("escalations", 2)] == ["none", "none"]
+    assert douse("history", "pardon", env=deployment.env).returncode == 2
