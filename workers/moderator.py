@@ -30,7 +30,7 @@ class Outcome(NamedTuple):
 
 
 class Moderator:
-    """One thread calls it at a time. Without a store, verdicts rest on scores alone."""
+    """One thread at a time scores, and one keeps history. With no store, scores alone decide."""
 
     def __init__(self, settings: Settings, scorer: GuardedScorer, store: Store | None) -> None:
         require_labels(settings, scorer.primary.labels, settings.model)
