@@ -1,0 +1,63 @@
+groups:
+  - name: douse
+    rules:
+      - alert: DouseWorkersGone
+        expr: count by (job) (max_over_time(douse_lag[1d])) unless count by (job) (douse_lag)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No worker is running. Comments wait in Kafka.
+
+      - alert: DouseStalled
+        expr: >-
+          sum by (job, instance) (douse_lag) > 0
+          unless sum by (job, instance) (rate(douse_stage_seconds_count{stage="publish"}[5m])) > 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: A worker has comments waiting, and publishes nothing.
+
+      - alert: DouseWaiting
+        expr: max by (job, service) (douse_waiting) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Workers are waiting for {{ $labels.service }}. Their logs say why.
+
+      - alert: DouseVerdictsLate
+        expr: histogram_quantile(0.99, sum by (job, le) (rate(douse_delay_seconds_bucket[5m]))) > 60
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Over 1% of verdicts take more than a minute. Add workers or partitions.
+
+      - alert: DouseDegraded
+        expr: sum by (job, part) (rate(douse_degraded_total[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Verdicts are being given without the {{ $labels.part }}.
+
+      - alert: DouseDeadLetters
+        expr: sum by (job) (increase(douse_dead_letters_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Some records got no verdict. Fix the cause in their headers, then run douse redrive.
+
+      - alert: DouseBlocksSurge
+        expr: >-
+          sum by (job) (increase(douse_comments_total{action="block"}[15m]))
+          > 100 + 0.25 * sum by (job) (increase(douse_comments_total[15m]))
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: Over a quarter of comments are blocked. It is a raid, or a bad threshold or model.
+
+      - alert: DouseHttpFailing
+        expr: >-
+          sum by (job) (rate(douse_http_requests_total{route=~"/v1.*", status=~"401|429|5.."}[5m]))
+          > 0.01 * sum by (job) (rate(douse_http_requests_total{route=~"/v1.*"}[5m]))
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Over 1% of HTTP calls fail. Their clients may be publishing comments unchecked.
