@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ...schemas.errors import UserError
+from .options import Device, Model
 
 if TYPE_CHECKING:
     from ...schemas.settings import Settings
@@ -22,7 +23,8 @@ def replay(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A .jsonl, .csv or .parquet file.")
     ] = None,
-    model: Annotated[str | None, typer.Option(help="A shipped name, a folder or hf:REPO.")] = None,
+    model: Model = None,
+    device: Device = None,
     field: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=COLUMN", help="Where a field is, as in text=body. Repeatable."),
@@ -61,7 +63,7 @@ def replay(
     from ...schemas.environment import load_settings
     from ..replay.intake import Intake
 
-    if to_kafka and (output or model or no_text or report or jobs or resume or force):
+    if to_kafka and (output or model or device or no_text or report or jobs or resume or force):
         raise UserError("with --to-kafka the workers score and write: pass only its own options")
     if not to_kafka and (namespace is not None or rate is not None or live):
         raise UserError("--namespace, --rate and --live need --to-kafka")
@@ -71,7 +73,9 @@ def replay(
         raise UserError("pass --live or --namespace, not both")
     if rate is not None and not rate > 0:
         raise UserError("--rate must be above 0")
-    settings = load_settings({"DOUSE_MODEL": model, "DOUSE_OUTPUT__TEXT": not no_text})
+    settings = load_settings(
+        {"DOUSE_MODEL": model, "DOUSE_DEVICE": device, "DOUSE_OUTPUT__TEXT": not no_text}
+    )
     fields = settings.fields.paths | dict(map(_name_and_column, field or ()))
     intake = Intake(dumps, fields, html=html or settings.html)
     if output:
@@ -107,8 +111,11 @@ def _to_files(
         raise UserError(f"{files.work} holds an input: choose another name for the output")
     if files.work.exists() and not (resume or force):
         raise UserError(f"{files.work} is an unfinished replay: pass --resume, or --force")
-    outputs = [*files, report] if report else [*files]
-    check_outputs(outputs, intake.paths, force=force or files.work.exists())
+    check_outputs(files, intake.paths, force=force or files.work.exists())
+    if report:
+        if report.resolve() in map(Path.resolve, files):
+            raise UserError("the report needs a name of its own")
+        check_outputs([report], intake.paths, force=force)
     try:
         summary = replay_to_files(intake, files, settings, jobs, resume=resume)
     except KeyboardInterrupt:

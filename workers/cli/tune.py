@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ...schemas.errors import UserError
+from .options import Json
 
 if TYPE_CHECKING:
     from ...schemas.settings import Settings
@@ -33,7 +34,7 @@ def tune(
     ] = None,
     report: Annotated[Path | None, typer.Option(help="An HTML page to write as well.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier report.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print every figure as JSON.")] = False,
+    as_json: Json = False,
 ) -> None:
     """Choose thresholds, or see what a change would do, from a replay's stored scores."""
     from ...schemas.environment import load_settings
@@ -110,7 +111,8 @@ def _tell(
 ) -> None:
     from rich.console import Console
 
-    from ..replay.terminal import printable, say
+    from ..display import printable
+    from ..replay.terminal import say
     from ..tuning.telling import choices_table, chosen_variables, comparison_tables, env_line
 
     model, variables = stored.summary.model, chosen_variables(choices)

@@ -71,6 +71,7 @@ class Columns:
                 include_columns=self.schema.names,
                 null_values=[""],
                 strings_can_be_null=True,
+                quoted_strings_can_be_null=False,
             ),
         )
 

@@ -46,8 +46,6 @@ class Files(NamedTuple):
 
 def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], *, force: bool) -> None:
     """Refuses, before the slow part, what could not or should not be written after it."""
-    if len({path.resolve() for path in outputs}) < len(outputs):
-        raise UserError("the report needs a name of its own")
     read = [os.fstat(0) if str(path) == "-" else path.stat() for path in inputs]
     for path in outputs:
         if not path.parent.is_dir():

@@ -7,7 +7,7 @@ from ...schemas.errors import UserError
 from ...schemas.wire import encode
 from .dumps import Dump, Rejected, Row, Skipped, read_dump
 from .summary import Account
-from .terminal import printable, say
+from .terminal import say
 
 
 class Intake:
@@ -27,14 +27,14 @@ class Intake:
         """`rejects` is made only if a row is rejected."""
         self._rejects = rejects
         for path in self.paths:
-            account = Account(path=printable(str(path)))
+            account = Account(path=_as_text(path))
             self.accounts.append(account)
             try:
                 if len(self.accounts) > 1:
                     self._dump = self._open(path)
                 yield from self._sort(self._dump, account)
             except UserError as error:
-                account.error = printable(str(error))
+                account.error = _as_text(error)
 
     def take_back(self, row: Rejected) -> None:
         """Rejects the row that was last yielded."""
@@ -93,3 +93,8 @@ def require_whole(accounts: Sequence[Account], kept: str) -> None:
         raise UserError(f"{'; '.join(errors)}. {kept}")
     if any(a.rejected for a in accounts) and not any(a.scored for a in accounts):
         raise UserError("every row was rejected")
+
+
+def _as_text(value: object) -> str:
+    """A file's name may hold bytes that JSON cannot."""
+    return str(value).encode(errors="backslashreplace").decode()

@@ -7,7 +7,7 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import cache
@@ -40,7 +40,7 @@ class Part(NamedTuple):
 
 def score_parts(
     rows: Iterable[Row], settings: Settings, folder: Path, jobs: int | None
-) -> Iterator[Part]:
+) -> Generator[Part]:
     """At least one part, in input order."""
     jobs = jobs or max(1, joblib.cpu_count() // settings.threads)  # It heeds a container's quota.
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start, (settings,))
@@ -98,7 +98,7 @@ class _Scorer:
             thresholds={action: dict(rules) for action, rules in scorer.thresholds.items()},
         )
         rules = settings.model_dump(include={"review", "block", "communities", "output"})
-        self._recipe = encode([version("douse"), self._model.model_dump(), rules])
+        self._recipe = encode([version("douse"), scorer.name, self._model.thresholds, rules])
         self._parse = TypeAdapter(list[tuple[Comment, dict[str, float]]]).validate_json
         gc.freeze()
 
@@ -110,7 +110,7 @@ class _Scorer:
         rows = self._parse(batch)
         verdicts: list[Any] = self._moderator.score([comment for comment, _ in rows])
         if verdicts and verdicts[0]["degraded"]:
-            raise UserError(f"the model {self._model.name} failed: pass --resume to try again")
+            raise UserError(f"the model {self._model.name} failed: try --resume, with fewer --jobs")
         for verdict, (comment, labels) in zip(verdicts, rows, strict=True):
             if comment.author_id is not None:
                 verdict["author"] = _NO_POINTS

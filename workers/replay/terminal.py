@@ -9,15 +9,12 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+from ..display import printable
+
 _SECONDS_BETWEEN_LINES = 15
 
 Update = Callable[[int, float | None], None]
 """Takes the comments done so far, and the fraction of the job that they are, if known."""
-
-
-def printable(text: str) -> str:
-    """Users' text with nothing in it that a terminal would obey."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def say(line: str) -> None:

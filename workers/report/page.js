@@ -69,13 +69,13 @@ function showComparison() {
       number(before[kind][name]),
       number(after[kind][name]),
     ]);
-  const model = ["model", before.model, after.model];
-  const totals = [model, ...rows("actions", ""), ...rows("escalations", "escalations to ")];
+  const totals = [...rows("actions", ""), ...rows("escalations", "escalations to ")];
+  if (before.model !== after.model) totals.unshift(["model", before.model, after.model]);
   section.append(table(["", "Before", "After"], totals));
   for (const move of moves) {
     const cards = move.examples
       .filter(({ text }) => text !== null)
-      .map(({ label, score, text }) => exampleCard(`${labelName(label)} ${score}`, move.to, text));
+      .map((it) => exampleCard(`${labelName(it.label)} ${it.score.toFixed(3)}`, move.to, it.text));
     const title = html("h3", {}, `${number(move.comments)} go from ${move.from} to ${move.to}`);
     section.append(title, html("div", { class: "grid" }, ...cards));
   }

@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from importlib.resources import files
 from pathlib import Path, PurePath
 from string import Template
 from typing import Any
@@ -44,4 +43,4 @@ def write_report(path: Path, judged: Judged, comparison: dict[str, Any] | None =
 
 
 def _asset(name: str) -> str:
-    return files(__package__).joinpath(name).read_text("utf-8")
+    return Path(__file__).with_name(name).read_text("utf-8")

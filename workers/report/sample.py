@@ -65,8 +65,8 @@ class Sample:
         if not exact:
             weights = np.maximum(1, self._priorities[-1] / self._importance(rows))
             # So that the sliders start from the true counts.
-            for code, count in enumerate(self._judged.counts().values()):
-                if (theirs := rows[:, -3] == code).any():
+            for action, count in self._judged.counts().items():
+                if action != "allow" and (theirs := rows[:, -3] == ACTIONS.index(action)).any():
                     weights[theirs] *= count / weights[theirs].sum()
         return {
             "exact": exact,

@@ -77,7 +77,7 @@ function showExamples() {
       .slice(0, EXAMPLES_FOR_EACH_RULE)
       .map(({ steps, text, margin, column }) => {
         const score = `${labelName(figures.labels[column])} ${steps[column] / figures.steps}`;
-        return exampleCard(`${margin < 0 ? "under" : "reaches"} ${action}: ${score}`, action, text);
+        return exampleCard(`${margin < 0 ? "just misses" : "just reaches"} ${action}: ${score}`, action, text);
       }),
   );
   byId("examples").replaceChildren(...(cards.length ? cards : ["None is near these thresholds."]));

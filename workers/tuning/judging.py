@@ -55,7 +55,7 @@ class Outcome:
     escalations: Escalations
 
     def counts(self) -> dict[str, int]:
-        return {name: np.count_nonzero(self.actions == code) for code, name in enumerate(ACTIONS)}
+        return {name: int((self.actions == code).sum()) for code, name in enumerate(ACTIONS)}
 
 
 @dataclass

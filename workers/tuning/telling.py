@@ -11,7 +11,7 @@ from rich.text import Text
 
 from ...models.evaluation.bootstrap import Estimate
 from ...schemas.environment import variable_name
-from ..replay.terminal import printable
+from ..display import printable
 from .choosing import Choice
 
 
