@@ -1,6 +1,7 @@
 """Live history. exchange.lua describes the stored format."""
 
 import hashlib
+import logging
 import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,6 +22,8 @@ from ...schemas.settings import Settings
 from .entries import Author, Entry, Evidence, Ruling, Strike
 from .record import WINDOWS_KEPT
 from .store import HistoryUnavailable, Log, Pruning
+
+log = logging.getLogger(__name__)
 
 FORMAT = "1"
 
@@ -71,7 +74,7 @@ class RedisStore:
             authors[index - 1]: _unpack(dict(zip(flat[::2], flat[1::2], strict=True)), added)
             for index, added, flat in found
         }
-        return {author: log for author, log in logs.items() if log.entries}
+        return {author: found for author, found in logs.items() if found.entries}
 
     def records(self, author_id: str | None = None) -> Iterator[tuple[Author, Log]]:
         """One author's records in every community, or everybody's."""
@@ -138,6 +141,19 @@ class RedisStore:
             raise HistoryUnavailable(
                 f"Redis at {self.address} (DOUSE_REDIS__URL): {error}"
             ) from None
+
+
+def open_store(settings: Settings) -> RedisStore:
+    """For a door that is starting: a Redis that cannot serve stops it, unless Redis is optional."""
+    store = RedisStore(settings)
+    try:
+        for risk in store.check():
+            log.warning("Redis at %s %s", store.address, risk)
+    except HistoryUnavailable as error:
+        if not settings.redis.optional:
+            raise
+        log.warning("starting without history: %s", error)
+    return store
 
 
 def _hashed(name: str) -> bytes:

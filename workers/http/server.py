@@ -12,8 +12,8 @@ from aiohttp.typedefs import Handler
 
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
-from ..history.redis_store import RedisStore
-from ..history.store import HistoryUnavailable, Store
+from ..history.redis_store import RedisStore, open_store
+from ..history.store import Store
 from ..moderator import Moderator
 from ..observe.probes import probe_routes, serve_probes
 from .access import Access
@@ -39,24 +39,16 @@ def run(
 ) -> None:
     """Answers requests until SIGTERM or SIGINT."""
     access = Access(settings.http)
-    store = _open_store(settings)
+    store = _store_if_set(settings)
     moderator = make_moderator(settings, store)
     uvloop.run(_serve(moderator, Records(moderator) if store else None, access))
 
 
-def _open_store(settings: Settings) -> RedisStore | None:
+def _store_if_set(settings: Settings) -> RedisStore | None:
     if "url" not in settings.redis.model_fields_set:
         log.info("DOUSE_REDIS__URL is not set, so verdicts rest on scores alone")
         return None
-    store = RedisStore(settings)
-    try:
-        for risk in store.check():
-            log.warning("Redis at %s %s", store.address, risk)
-    except HistoryUnavailable as error:
-        if not settings.redis.optional:
-            raise
-        log.warning("history is unavailable: %s", error)
-    return store
+    return open_store(settings)
 
 
 async def _serve(moderator: Moderator, records: Records | None, access: Access) -> None:

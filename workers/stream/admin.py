@@ -1,6 +1,7 @@
 """Everything that douse asks of Kafka outside the worker's loop, through kafka-python."""
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, NamedTuple
@@ -32,20 +33,22 @@ class Backlog(NamedTuple):
     """The group has never committed an offset."""
 
 
-class _LastComplaint(logging.Handler):
+class _FirstComplaint(logging.Handler):
     """kafka-python raises a bare timeout for a wrong password or certificate, and logs why."""
 
     message = ""
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno >= logging.ERROR:
-            self.message = record.getMessage()
+        found = re.search(r"(\w+Error: .*?)(\(backoff.*)?$", record.getMessage())
+        # The first complaint is the cause. Those after it are about the connection that it closed.
+        if found and not self.message:
+            self.message = found[1]
 
 
 @contextmanager
 def connected(client: type, settings: Settings, **options: Any) -> Iterator[Any]:
     """A kafka-python client, whose failures become one line for the user."""
-    library_log, complaint = logging.getLogger("kafka"), _LastComplaint()
+    library_log, complaint = logging.getLogger("kafka"), _FirstComplaint()
     library_log.propagate = False
     library_log.addHandler(complaint)
     options |= client_options(settings.kafka)
@@ -53,10 +56,11 @@ def connected(client: type, settings: Settings, **options: Any) -> Iterator[Any]
         options["api_version"] = tuple(map(int, version.split(".")))
     try:
         with closing(client(bootstrap_timeout_ms=_CONNECT_MS, **options)) as opened:
+            library_log.removeHandler(complaint)
             complaint.message = ""
             yield opened
     except KafkaError as error:
-        cause = " ".join(f"{error} {complaint.message}".split())[:400]
+        cause = " ".join((complaint.message or str(error)).split())[:400]
         raise UserError(f"Kafka at {settings.kafka.brokers} (DOUSE_KAFKA__*): {cause}") from None
     finally:
         library_log.removeHandler(complaint)

@@ -10,7 +10,7 @@ import logging
 import time
 from collections import Counter
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 import faust
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -26,6 +26,7 @@ from .ledger import Batch, Ledger
 
 log = logging.getLogger(__name__)
 
+_BATCH_BYTES = 2**22
 _POLL_SECONDS = 0.5
 _DRAIN_SECONDS = 5.0
 _COMMIT_SECONDS = 2.0
@@ -64,6 +65,14 @@ class Undecoded(faust.Schema):
         return message.value
 
 
+class _KafkaConsumer(AIOKafkaConsumer):
+    async def start(self) -> None:
+        await super().start()
+        # By default, while records wait in its buffer, it soon asks the broker about the other
+        # partitions alone. When those are quiet, that long poll holds up the busy ones.
+        cast(Any, self._fetcher)._prefetch_backoff = 60
+
+
 class _Thread(stock.AIOKafkaConsumerThread):
     """Owns the aiokafka consumer, on a loop of its own so that heartbeats outlive a slow batch."""
 
@@ -72,14 +81,14 @@ class _Thread(stock.AIOKafkaConsumerThread):
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         settings: Settings = self.app.settings
         session_ms = int(settings.kafka.session_timeout * 1000)
-        return AIOKafkaConsumer(
+        return _KafkaConsumer(
             **client_options(settings.kafka),
             group_id=settings.group,
             partition_assignment_strategy=(RoundRobinPartitionAssignor,),
             enable_auto_commit=False,
             auto_offset_reset="earliest",
             isolation_level="read_committed",
-            fetch_max_wait_ms=250,
+            fetch_max_wait_ms=100,
             session_timeout_ms=session_ms,
             heartbeat_interval_ms=min(1000, session_ms // 3),
             rebalance_timeout_ms=30_000,
@@ -89,15 +98,14 @@ class _Thread(stock.AIOKafkaConsumerThread):
             max_poll_interval_ms=2**31 - 1,
         )
 
-    async def fetch(self) -> Batch:
+    async def fetch(self, most: int) -> Batch:
         consumer = self._ensure_consumer()
-        fetched = await consumer.getmany(
-            timeout_ms=int(_POLL_SECONDS * 1000), max_records=self.app.max_batch
-        )
+        fetched = await consumer.getmany(timeout_ms=int(_POLL_SECONDS * 1000), max_records=most)
         # Read with no await in between, so that these are the positions after exactly this fetch.
         states = {tp: consumer._subscription._assigned_state(tp) for tp in consumer.assignment()}
         ends = {tp: state.position for tp, state in states.items() if state.has_valid_position}
-        return Batch([record for records in fetched.values() for record in records], ends)
+        records = [record for partition in fetched.values() for record in partition]
+        return Batch(records, ends, sum([record.serialized_value_size for record in records]))
 
     async def rewind(self) -> None:
         consumer = self._ensure_consumer()
@@ -133,6 +141,8 @@ class BatchConsumer(stock.Consumer):
         """Whether to work on the batch. One that is refused will be fetched again."""
         wanted = self._may_fetch and not (self._leaving or batch.abandoned)
         self._working = batch if wanted else None
+        batch.begun = wanted
+        self._changed.set()
         return wanted
 
     def finish(self, batch: Batch) -> None:
@@ -169,8 +179,7 @@ class BatchConsumer(stock.Consumer):
         while not (self.should_stop or fetcher.should_stop):
             if not self.ledger.open:
                 self.pulse()
-            # One batch is fetched ahead of the one being scored, and no more.
-            if not (self._may_fetch and self.flow_active and len(self.ledger.open) < 2):
+            if not (self._may_fetch and self.flow_active and (room := self._room())):
                 await self._wait_for_change()
                 continue
             epoch = self._epoch
@@ -179,7 +188,7 @@ class BatchConsumer(stock.Consumer):
                     await self._thread.call_thread(self._thread.rewind)
                     rewound_for, ends = epoch, {}
                     continue
-                batch: Batch = await self._thread.call_thread(self._thread.fetch)
+                batch: Batch = await self._thread.call_thread(self._thread.fetch, room)
             except (KafkaError, ConsumerStoppedError, AssertionError):
                 if epoch == self._epoch and self._may_fetch:
                     raise
@@ -187,8 +196,15 @@ class BatchConsumer(stock.Consumer):
             # A fetch that straddled a rebalance is dropped, and the next turn rewinds.
             if epoch == self._epoch and batch.ends != ends and batch.ends:
                 ends = batch.ends
-                self.ledger.add(batch)
-                await self.callback(self._as_message(batch))
+                if self.ledger.add(batch):
+                    await self.callback(self._as_message(batch))
+
+    def _room(self) -> int:
+        """One batch fills while another is scored. It needs no timer: batches grow with load."""
+        most: int = cast(BatchApp, self.app).max_batch
+        if not (waiting := self.ledger.waiting):
+            return most
+        return most - len(waiting.records) if waiting.size < _BATCH_BYTES else 0
 
     def _as_message(self, batch: Batch) -> Message:
         tp = TP(*next(iter(batch.ends)))

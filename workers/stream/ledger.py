@@ -1,7 +1,7 @@
 """Which offsets are safe to commit."""
 
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from aiokafka import ConsumerRecord, TopicPartition
@@ -9,11 +9,13 @@ from aiokafka import ConsumerRecord, TopicPartition
 
 @dataclass(eq=False)
 class Batch:
-    """One whole fetch."""
+    """One fetch, and those that joined it while it waited its turn."""
 
-    records: Sequence[ConsumerRecord]
+    records: list[ConsumerRecord]
     ends: Mapping[TopicPartition, int]
     """Where the fetch left each partition: past its records, and past gaps and aborted records."""
+    size: int = 0
+    begun: bool = False
     finished: bool = False
     abandoned: bool = False
     """A rebalance has taken the batch back. It will be fetched again, here or elsewhere."""
@@ -26,8 +28,19 @@ class Ledger:
         self.open: deque[Batch] = deque()
         self.safe: dict[TopicPartition, int] = {}
 
-    def add(self, batch: Batch) -> None:
-        self.open.append(batch)
+    @property
+    def waiting(self) -> Batch | None:
+        return self.open[-1] if self.open and not self.open[-1].begun else None
+
+    def add(self, batch: Batch) -> bool:
+        """False if it joined the batch that is waiting, and so needs no event of its own."""
+        if not (waiting := self.waiting):
+            self.open.append(batch)
+            return True
+        waiting.records += batch.records
+        waiting.ends = {**waiting.ends, **batch.ends}
+        waiting.size += batch.size
+        return False
 
     def finish(self, batch: Batch) -> None:
         batch.finished = True

@@ -14,8 +14,7 @@ import uvloop
 
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
-from ..history.redis_store import RedisStore
-from ..history.store import HistoryUnavailable
+from ..history.redis_store import open_store
 from ..moderator import Moderator
 from ..observe import metrics
 from ..observe.probes import probe_routes, serve_probes
@@ -39,8 +38,7 @@ def run_worker(settings: Settings) -> int:
     Threads may be left behind, stuck in a call to a dead service: the caller must exit outright.
     """
     # Services first: they fail in less time than a model takes to load.
-    store = RedisStore(settings)
-    _check_redis(store, settings)
+    store = open_store(settings)
     for topic in admin.ensure_topics(settings):
         log.info("created the topic %s", topic)
     moderator = Moderator.from_settings(settings, store)
@@ -63,16 +61,6 @@ def run_worker(settings: Settings) -> int:
     with tempfile.TemporaryDirectory(prefix="douse-") as datadir:
         # Not asyncio.run: it would wait for every task, and Faust's can outlast a dead broker.
         return uvloop.new_event_loop().run_until_complete(_consume(moderator, datadir))
-
-
-def _check_redis(store: RedisStore, settings: Settings) -> None:
-    try:
-        for risk in store.check():
-            log.warning("Redis %s", risk)
-    except HistoryUnavailable as error:
-        if not settings.redis.optional:
-            raise
-        log.warning("starting without history: %s", error)
 
 
 async def _consume(moderator: Moderator, datadir: str) -> int:

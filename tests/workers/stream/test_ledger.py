@@ -3,22 +3,27 @@ from hypothesis import strategies as st
 
 from douse.workers.stream.ledger import Batch, Ledger
 
+STEPS = st.sampled_from(["fetch", "fetch", "begin", "finish", "rebalance"])
 
-@given(
-    st.lists(st.tuples(st.sampled_from(["add", "add", "finish", "abandon"]), st.integers(0, 99)))
-)
-def test_the_safe_offset_is_exactly_the_end_of_the_finished_start(steps):
-    ledger, every, current = Ledger(), [], []
+
+@given(st.lists(st.tuples(STEPS, st.integers(0, 99))))
+def test_the_safe_offset_is_exactly_the_first_unfinished_record(steps):
+    ledger, events, finished = Ledger(), [], set()
+    committed = position = 0
     for step, choice in steps:
-        if step == "add":
-            current.append(Batch([], {"p": len(every)}))
-            every.append(current[-1])
-            ledger.add(current[-1])
-        elif step == "finish" and every:
-            ledger.finish(every[choice % len(every)])
-        elif step == "abandon":
+        batch = events[choice % len(events)] if events else Batch([], {}, abandoned=True)
+        if step == "fetch":
+            position += 1
+            if ledger.add(fetched := Batch([position - 1], {"p": position})):
+                events.append(fetched)
+        elif step == "begin":
+            batch.begun = True
+        elif step == "finish" and batch.begun and not batch.finished:
+            ledger.finish(batch)
+            finished |= set() if batch.abandoned else set(batch.records)
+        elif step == "rebalance":
+            position = committed = ledger.safe.get("p", committed)
+            finished = set(range(committed))
             ledger.abandon()
-            assert all(batch.finished or batch.abandoned for batch in current)
-            current = []
-        unfinished = next((n for n, b in enumerate(current) if not b.finished), len(current))
-        assert ledger.safe == (current[unfinished - 1].ends if unfinished else {})
+            assert all(event.finished or event.abandoned for event in events)
+        assert ledger.safe.get("p", committed) == min(set(range(position + 1)) - finished)
