@@ -1,0 +1,44 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PIP := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install)
+
+.PHONY: install demo test lint soak bench pins
+
+install: $(VENV)/.installed
+
+demo: $(VENV)/.installed
+	$(BIN)/douse demo
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/pyright
+
+soak: $(VENV)/.installed-dev
+	PYTHONPATH=tests $(BIN)/python -m support.chaos 1000000 60
+
+# docs/performance.md says which files these are.
+bench: export PYTHONPATH = tests
+bench: $(VENV)/.installed-bench
+	$(if $(and $(REDDIT),$(JIGSAW)),,$(error usage: make bench REDDIT=dump.zst JIGSAW=test.csv))
+	$(BIN)/python benchmarks/stream.py $(REDDIT)
+
+pins:
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
+		--no-header --no-annotate --no-emit-package douse --quiet --output-file constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("douse needs Python 3.11 or newer: make PYTHON=...")'
+	$(if $(shell command -v uv),uv venv --python $(PYTHON),$(PYTHON) -m venv) $(VENV)
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --constraint constraints.txt --editable .
+	@touch $@
+
+$(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) --constraint constraints.txt --editable '.[$*]'
+	@touch $@
