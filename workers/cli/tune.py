@@ -130,7 +130,8 @@ def _tell(
         for table in comparison_tables(comparison):
             console.print(table)
         if variables:
-            print(f"# Chosen for {printable(model.name)} on {stored.rows:,} comments")
+            # The empty line parts it from a file that it is appended to.
+            print(f"\n# Chosen for {printable(model.name)} on {stored.rows:,} comments")
             print(*(env_line(*variable) for variable in variables.items()), sep="\n")
     for warning in dict.fromkeys(choice.warning for choice in choices if choice.warning):
         say(f"Warning: {warning}")

@@ -75,7 +75,10 @@ class Stored:
                         update(done, done / self.rows)
             except (pa.ArrowException, ValueError, KeyError) as error:
                 cause = printable(str(error).partition("\n")[0][:150])
-                raise UserError(f"{self.path} is not as `douse replay` wrote it: {cause}") from None
+                raise UserError(
+                    f"{self.path} is not as `douse replay` wrote it, so it was cut short or "
+                    f"another program saved it again: {cause}"
+                ) from None
         if done != self.rows:
             raise UserError(
                 f"{self.path} does not have the {self.rows:,} rows that {self.files.summary} counts"

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..policy import Policy
 from ..replay.stored import ACTIONS, Batch
-from ..tuning.choosing import with_thresholds
+from ..tuning.choosing import communities_own
 from ..tuning.comparing import excerpt
 from ..tuning.curves import STEPS, Steps
 from ..tuning.judging import Judged
@@ -14,7 +13,6 @@ from ..tuning.judging import Judged
 MOST_ROWS = 30_000
 _LEAST_IMPORTANCE = STEPS // 100
 _BANDS = 100
-_INHERITED = -1
 
 
 class Sample:
@@ -26,13 +24,11 @@ class Sample:
     def __init__(self, judged: Judged) -> None:
         self._judged = judged
         self._random = np.random.default_rng(0)
-        labels, settings = judged.stored.labels, judged.settings
+        labels = judged.stored.labels
         # A row is its scores' steps, its action, whether it was held, and its profile.
         self._rows = np.zeros((0, len(labels) + 3), np.int64)
         self._priorities = np.zeros(0)
-        for action in ACTIONS[1:]:
-            settings = with_thresholds(settings, action, dict.fromkeys(labels, _INHERITED))
-        self._overrides = Policy(settings, labels, {})
+        self._overrides = communities_own(judged.settings, labels)
         self._profiles: dict[int, tuple[int, Any]] = {}
 
     def add(self, batch: Batch, steps: Steps) -> None:
@@ -55,7 +51,7 @@ class Sample:
             self._rows, self._priorities = self._rows[top], self._priorities[top]
 
     def profile(self, community: str | None) -> int:
-        """Numbers the distinct sets of rules. In one, -1 stands for the slider's threshold."""
+        """Numbers the distinct sets of rules. A slider moves the INHERITED ones."""
         rules = self._overrides.rules(community)
         return self._profiles.setdefault(id(rules), (len(self._profiles), rules))[0]
 

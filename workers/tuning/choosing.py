@@ -18,6 +18,7 @@ from .judging import judge, policy_for
 
 FEWEST_POSITIVES = 10
 SURE_POSITIVES = 100
+INHERITED = -1
 
 Thresholds = Mapping[str, float | None]
 
@@ -59,6 +60,13 @@ def choose(stored: Stored, settings: Settings, action: str, goal: Goal) -> list[
 
 def with_thresholds(settings: Settings, action: str, thresholds: Thresholds) -> Settings:
     return settings.model_copy(update={action: {**getattr(settings, action), **thresholds}})
+
+
+def communities_own(settings: Settings, labels: list[str]) -> Policy:
+    """Rules in which INHERITED stands wherever the platform's threshold applies."""
+    for action in ACTIONS[1:]:
+        settings = with_thresholds(settings, action, dict.fromkeys(labels, INHERITED))
+    return Policy(settings, labels, {})
 
 
 def _one_for_all_labels(stored: Stored, settings: Settings, action: str, goal: Goal) -> Choice:
@@ -123,12 +131,10 @@ def _governed(batch: Batch, stored: Stored, settings: Settings, action: str) -> 
     """By row and label: whether the platform's threshold applies, and not a community's own."""
     if not settings.communities:
         return np.ones(batch.scores.shape, np.bool_)
-    marked = Policy(
-        with_thresholds(settings, action, dict.fromkeys(stored.labels, -1)), stored.labels, {}
-    )
+    own = communities_own(settings, stored.labels)
     communities = batch.values("community").tolist()
     by_community = {
-        name: [marked.rules(name)[action].get(label) == -1 for label in stored.labels]
+        name: [own.rules(name)[action].get(label) == INHERITED for label in stored.labels]
         for name in set(communities)
     }
     return np.array([by_community[name] for name in communities])

@@ -57,7 +57,7 @@ def test_the_printed_lines_are_an_env_file_that_gives_the_promised_figures(
 ):
     goals = ("--block", "precision=95%", "--review", "recall=90%")
     run, promise = douse("tune", labelled, *goals), tune(labelled, *goals)
-    (tmp_path / ".env").write_text(run.stdout)
+    (tmp_path / ".env").write_text("DOUSE_THREADS=1" + run.stdout)
     assert f"DOUSE_MODEL={labelled.parent / 'words'}\n" in run.stdout
     verdicts = as_promised(tmp_path, {}, promise)
 
