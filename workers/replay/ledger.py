@@ -24,17 +24,22 @@ Line = tuple[int, str, str | None, str, str, float | None, Action, str | None]
 
 _TABLES = """
 CREATE TABLE comments (number, author, community, id, digest, time, action, reasons);
+CREATE TABLE earning (author, time, PRIMARY KEY (author, time)) WITHOUT ROWID;
 CREATE TABLE changes (number, action, points, level, reasons);
 CREATE TABLE escalations (id UNIQUE, time, new_level, message);
 """
-# Outside the stretch from an author's first strike to the lapse of the last, history adds nothing.
+_FIND_EARNING = """
+INSERT OR IGNORE INTO earning SELECT author, time FROM comments
+WHERE action = 'block' OR (action = 'review' AND :review_weight > 0) ORDER BY author, time
+"""
+# History adds nothing to a comment unless a strike that may earn points is in its window. That
+# author's other strikes are needed too, as they are numbered by arrival.
 _WITH_A_RECORD = """
-SELECT author, number, community, id, digest, time, action, reasons
-FROM comments CROSS JOIN (
-    SELECT author, min(time) AS first, max(time) AS last
-    FROM comments WHERE reasons IS NOT NULL GROUP BY author
-) USING (author)
-WHERE time BETWEEN first AND last + ?
+SELECT author, number, community, id, digest, time, action, reasons FROM comments
+WHERE EXISTS (
+    SELECT 1 FROM earning
+    WHERE author = comments.author AND time BETWEEN comments.time - :window AND comments.time
+) OR (reasons IS NOT NULL AND EXISTS (SELECT 1 FROM earning WHERE author = comments.author))
 ORDER BY author, time, number
 """
 
@@ -94,7 +99,8 @@ class Ledger:
 
     def _batches(self) -> Iterator[tuple[Escalator, list[Any]]]:
         """A store is dropped between two authors, so memory holds about a batch of records."""
-        rows = self._database.execute(_WITH_A_RECORD, [self._settings.window])
+        self._database.execute(_FIND_EARNING, dict(self._settings))
+        rows = self._database.execute(_WITH_A_RECORD, dict(self._settings))
         escalator, batch, seen = Escalator(LocalStore(), self._settings), [], 0
         for _, theirs in groupby(rows, itemgetter(0)):
             for row in theirs:

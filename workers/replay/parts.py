@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import cramjam
 import orjson
 
 from ...schemas.wire import encode
@@ -40,20 +39,16 @@ def write_part(path: Path, verdicts: Sequence[Any]) -> None:
     )
     draft = path.with_suffix(f".{os.getpid()}")
     with draft.open("wb") as file:
-        content = b"\n".join([encode(tuple(head)), *map(encode, verdicts)])
-        file.write(cramjam.snappy.compress_raw(content))
+        file.write(b"\n".join([encode(tuple(head)), *map(encode, verdicts)]))
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
 
 
 def read_head(path: Path) -> Head:
-    return Head(*orjson.loads(_content(path).partition(b"\n")[0]))
+    with path.open("rb") as file:
+        return Head(*orjson.loads(file.readline()))
 
 
 def read_verdicts(path: Path) -> list[bytes]:
-    return _content(path).split(b"\n")[1:]
-
-
-def _content(path: Path) -> bytes:
-    return bytes(cramjam.snappy.decompress_raw(path.read_bytes()))
+    return path.read_bytes().split(b"\n")[1:]

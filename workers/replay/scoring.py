@@ -10,15 +10,16 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
-from pydantic import TypeAdapter
+import orjson
 
-from ...schemas.comment import Comment
 from ...schemas.errors import UserError
 from ...schemas.settings import Fallback, Settings
 from ...schemas.wire import encode
@@ -71,13 +72,34 @@ def score_parts(
 def _batches(rows: Iterable[Row], most_rows: int) -> Iterator[bytes]:
     """As JSON, which crosses to another process several times faster than pickled comments."""
     batch, characters = [], 0
-    for _, comment, labels in rows:
+    for _, c, labels in rows:
         if len(batch) == most_rows or characters > _BATCH_CHARACTERS:
             yield encode(batch)
             batch, characters = [], 0
-        batch.append((comment.__dict__, labels))
-        characters += len(comment.text)
+        batch.append((labels, c.created_at, c.updated_at, c.id, c.text, c.author_id, c.community))
+        characters += len(c.text)
     yield encode(batch)
+
+
+@dataclass(slots=True)
+class _Sent:
+    """Stands in for a Comment, which it would be a waste to validate a second time."""
+
+    labels: dict[str, float]
+    created_at: datetime | None
+    updated_at: datetime | None
+    id: str
+    text: str
+    author_id: str | None
+    community: str | None
+
+
+def _received(batch: bytes) -> list[Any]:
+    time = datetime.fromisoformat
+    return [
+        _Sent(labels, created and time(created), updated and time(updated), id_, text, author, site)
+        for labels, created, updated, id_, text, author, site in orjson.loads(batch)
+    ]
 
 
 class _Scorer:
@@ -99,7 +121,6 @@ class _Scorer:
         )
         rules = settings.model_dump(include={"review", "block", "communities", "output"})
         self._recipe = encode([version("douse"), scorer.name, self._model.thresholds, rules])
-        self._parse = TypeAdapter(list[tuple[Comment, dict[str, float]]]).validate_json
         gc.freeze()
 
     def score(self, batch: bytes, folder: Path) -> Part:
@@ -107,15 +128,15 @@ class _Scorer:
         path = folder / f"{hashlib.sha256(self._recipe + batch).hexdigest()[:32]}.part"
         if path.exists():
             return Part(path, self._model, reused=True)
-        rows = self._parse(batch)
-        verdicts: list[Any] = self._moderator.score([comment for comment, _ in rows])
+        comments = _received(batch)
+        verdicts: list[Any] = self._moderator.score(comments)
         if verdicts and verdicts[0]["degraded"]:
             raise UserError(f"the model {self._model.name} failed: try --resume, with fewer --jobs")
-        for verdict, (comment, labels) in zip(verdicts, rows, strict=True):
+        for verdict, comment in zip(verdicts, comments, strict=True):
             if comment.author_id is not None:
                 verdict["author"] = _NO_POINTS
-            if labels:
-                verdict["labels"] = labels
+            if comment.labels:
+                verdict["labels"] = comment.labels
         write_part(path, verdicts)
         return Part(path, self._model, reused=False)
 
