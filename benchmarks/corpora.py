@@ -1,18 +1,15 @@
 """Real comments to measure on."""
 
-import io
 import json
 from pathlib import Path
 from typing import Any
 
-import zstandard
+from douse.models.data.streams import Source
 
 
 def reddit(path: Path) -> list[dict[str, Any]]:
     """Every row of a Pushshift dump as a Comment, deleted ones included."""
-    decompressor = zstandard.ZstdDecompressor(max_window_size=2**31)
-    with Path(path).open("rb") as file:
-        rows = map(json.loads, io.BufferedReader(decompressor.stream_reader(file)))
+    with Source(Path(path)) as source:
         return [
             {
                 "id": row["id"],
@@ -21,5 +18,5 @@ def reddit(path: Path) -> list[dict[str, Any]]:
                 "community": row["subreddit"],
                 "created_at": int(row["created_utc"]),
             }
-            for row in rows
+            for row in map(json.loads, source.lines())
         ]

@@ -44,13 +44,7 @@ def make_comment(values: Mapping[str, Any]) -> Comment:
     An unreadable optional field is left out, and half an emoji becomes U+FFFD: refusing the
     comment for either would let it through unjudged.
     """
-    fields = {
-        name: _LONE_SURROGATE.sub("\ufffd", value)
-        if isinstance(value, str) and not value.isascii()
-        else value
-        for name, value in values.items()
-        if value is not None
-    }
+    fields = mended(values)
     try:
         return Comment.model_validate(fields)
     except ValidationError as error:
@@ -60,6 +54,17 @@ def make_comment(values: Mapping[str, Any]) -> Comment:
                 raise BadMessage(describe_fault(fault)) from None
             fields.pop(name, None)
         return Comment.model_validate(fields)
+
+
+def mended(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Without nulls, and with U+FFFD for each half of an emoji."""
+    return {
+        name: _LONE_SURROGATE.sub("\ufffd", value)
+        if isinstance(value, str) and not value.isascii()
+        else value
+        for name, value in values.items()
+        if value is not None
+    }
 
 
 def describe_fault(fault: Mapping[str, Any]) -> str:

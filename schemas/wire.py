@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 from pydantic import ValidationError
 
-from .comment import BadMessage, Comment, describe_fault, make_comment
+from .comment import BadMessage, Comment, describe_fault, make_comment, mended
 from .decision import Decision
 
 encode = partial(orjson.dumps, option=orjson.OPT_UTC_Z)
@@ -58,7 +58,9 @@ def decode_comment(payload: bytes, paths: Mapping[str, str]) -> Comment:
 
 
 def decision_from(document: Any) -> Decision:
+    if not isinstance(document, dict):
+        raise BadMessage("not a JSON object")
     try:
-        return Decision.model_validate(document)
+        return Decision.model_validate({k: v for k, v in mended(document).items() if v != ""})
     except ValidationError as error:
         raise BadMessage(describe_fault(error.errors()[0])) from None

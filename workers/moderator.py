@@ -1,7 +1,7 @@
 """The one path from comments to verdicts, behind every door."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from hashlib import sha256
 from typing import NamedTuple, Self
@@ -105,6 +105,9 @@ class Moderator:
 
     def decide(self, decisions: Sequence[Decision]) -> list[Escalation]:
         return self._escalator.decide(decisions) if self._escalator else []
+
+    def defer_pruning(self) -> Callable[[], None]:
+        return self._escalator.defer_pruning() if self._escalator else lambda: None
 
     def policy(self, scorer: Scorer) -> Policy:
         """Each model is judged by its own measured defaults."""

@@ -1,9 +1,12 @@
 """Every comment gets a verdict, and every strike counts once."""
 
 import signal
+import time
+from collections import Counter, defaultdict
 
 import pytest
 
+from douse.workers.history.record import Record
 from douse.workers.history.store import LocalStore
 from douse.workers.moderator import Moderator
 from douse.workers.stream import admin
@@ -11,7 +14,7 @@ from support import chaos
 from support.deployment import Deployment
 from support.scripted import SCRIPTED_WORKER, scripted_moderator
 from support.tools import require
-from support.traffic import reconcile, traffic
+from support.traffic import DAY, reconcile, traffic
 
 pytestmark = pytest.mark.usefixtures("apache_kafka")
 
@@ -124,17 +127,71 @@ def test_workers_wait_for_redis_through_a_rebalance(apache_kafka, own_redis, tmp
         assert staying.metric("douse_waiting", service="redis") == 0
 
 
-def test_verdicts_may_flow_without_redis_if_asked(apache_kafka, own_redis, tmp_path):
-    with Deployment(apache_kafka, own_redis.url, tmp_path) as deployment:
-        own_redis.stop()
-        deployment.create_topics().start_worker(SCRIPTED_WORKER, DOUSE_REDIS__OPTIONAL="true")
-        deployment.produce([{"id": 1, "text": "insult=0.95", "author_id": "ann"}])
-        [verdict] = deployment.read("results", 1)
-    assert (verdict["action"], verdict["degraded"], verdict["author"]) == (
-        "block",
-        ["history"],
-        None,
+def test_verdicts_may_flow_without_redis_while_decisions_wait(apache_kafka, own_redis, tmp_path):
+    threat = {"id": 1, "text": "threat=0.95", "author_id": "ann"}
+    with Deployment(apache_kafka, own_redis.url, tmp_path, DOUSE_REDIS__OPTIONAL="1") as deployment:
+        with chaos.stopped(own_redis):
+            worker = deployment.create_topics().start_worker(SCRIPTED_WORKER)
+            deployment.produce([threat | {"id": 2, "decision": "uphold"}], "decisions")
+            worker.wait_for(lambda: worker.metric("douse_decisions_total"), "the decision")
+            deployment.produce([threat])
+            [verdict] = deployment.read("results", 1)
+            assert (verdict["action"], verdict["degraded"]) == ("block", ["history"])
+            assert worker.stop() == 0
+        worker = deployment.start_worker(SCRIPTED_WORKER)
+        worker.wait_for(lambda: worker.metric("douse_decisions_total"), "the decision again")
+        deployment.produce([threat | {"id": 2, "text": "threat=0.6"}])
+        assert [e["new_level"] for e in deployment.read("escalations", 1)] == ["warn"]
+
+
+def test_a_batch_that_is_done_again_has_not_pruned_its_own_strikes(deployment):
+    ages = {"old": 70 * DAY, "new": 0}
+    deployment.produce(
+        {"id": id, "text": "threat=0.95", "author_id": "ann", "created_at": time.time() - age}
+        for id, age in ages.items()
     )
+    with chaos.refusing(deployment, "escalations"):
+        worker = deployment.start_worker(SCRIPTED_WORKER)
+        worker.wait_for_log("waiting, and nothing is lost")
+        assert deployment.start_worker(SCRIPTED_WORKER).wait_until_ready().stop() == 0
+        worker.wait_for(lambda: worker.log.count("joined the group") >= 3, "the rebalances")
+    deployment.drain()
+    assert {e["comments"][0]["id"] for e in deployment.read("escalations")} == {*ages}
+
+    def is_pruned():
+        deployment.produce([{"id": "more", "text": "fine", "author_id": "bob"}])
+        deployment.drain()
+        return [len(log.entries) for _, log in deployment.store.records()] == [1]
+
+    worker.wait_for(is_pruned, "pruning, after the commit")
+
+
+def test_authors_spread_over_partitions_and_workers_out_of_order(deployment):
+    recent = [c for c in traffic(20_000) if c["created_at"] > time.time() - 29 * DAY]
+    comments = [comment for comment in recent if "updated_at" not in comment]
+    workers = [deployment.start_worker(SCRIPTED_WORKER, **SMALL_BATCHES) for _ in range(3)]
+    for worker in workers:
+        worker.wait_until_ready()
+    for number in range(3):
+        deployment.produce(reversed(comments[number::3]), partition=number)
+    workers[0].kill()
+    deployment.drain()
+
+    points = Counter()
+    for comment in comments:
+        worth = {"insult=0.95": 2, "threat=0.99": 4, "toxic=0.9": 1}.get(comment["text"], 0)
+        points[comment["author_id"]] += worth
+    settings, levels = deployment.settings.escalation, defaultdict(lambda: "none")
+    events = {e["id"]: e for e in deployment.read("escalations")}.values()
+    for event in sorted(events, key=lambda e: e["sequence"]):
+        assert event["old_level"] == levels[event["author_id"]]
+        levels[event["author_id"]] = event["new_level"]
+    standings = {
+        author.id: Record(settings, (entry for _, entry in log.entries)).standing(time.time())
+        for author, log in deployment.store.records()
+    }
+    assert +Counter({author: s["points"] for author, s in standings.items()}) == +points
+    assert all(levels[author] == s["level"] for author, s in standings.items()) and events
 
 
 def test_every_kind_of_fault_in_one_run(tmp_path):

@@ -37,6 +37,21 @@ def test_compressed_and_transactional_producers(deployment):
     assert ids(deployment.read("results")) == ids(expected + comments("committed", 20))
 
 
+def test_a_header_whose_name_is_not_text(deployment):
+    deployment.produce(comments("before", 9))
+    with admin.publisher(deployment.settings) as send:
+        name = type("Name", (str,), {"encode": lambda *_: b"\xff"})("x")
+        send(
+            deployment.topic("comments"), None, b'{"id": "odd", "text": ""}', headers=[(name, b"")]
+        )
+    deployment.produce(
+        comments("after", 9), producer=deployment.producer(**{"compression.type": "lz4"})
+    )
+    deployment.start_worker(SCRIPTED_WORKER).wait_for_log("lenient parser")
+    deployment.drain()
+    assert len({*ids(deployment.read("results"))}) == 19
+
+
 def test_a_compacted_topic_with_gaps(deployment):
     for name, value in {"cleanup.policy": "compact", "min.cleanable.dirty.ratio": 0}.items():
         configure_topic(deployment, "comments", name, value)

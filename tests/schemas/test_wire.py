@@ -10,7 +10,7 @@ from douse.models.scorer import LABELS
 from douse.schemas.comment import BadMessage, Comment
 from douse.schemas.settings import LabelPoints
 from douse.schemas.verdict import Label
-from douse.schemas.wire import decode_comment, encode
+from douse.schemas.wire import decision_from, decode_comment, encode
 
 NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
 any_text = st.text(st.characters(exclude_categories=()))
@@ -62,6 +62,12 @@ def test_an_empty_author_is_nobody():
 def test_half_an_emoji_a_raw_nul_and_a_byte_order_mark():
     payload = b'\xef\xbb\xbf{"id": 1, "text": "a\x00 \\ud83d \\ud83d\\ude00"}'
     assert decode_comment(payload, {}).text == "a\x00 \ufffd 😀"
+
+
+def test_a_decision_reads_ids_as_its_comment_does():
+    fields = {"id": 7, "author_id": "\ud83d", "community": ""}
+    decision, comment = decision_from(fields | {"decision": "pardon"}), decode(**fields)
+    assert [getattr(decision, name) for name in fields] == [getattr(comment, n) for n in fields]
 
 
 def test_a_path_may_be_dotted_or_a_key_with_dots():

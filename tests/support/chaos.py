@@ -20,6 +20,7 @@ from douse.workers.history.store import LocalStore
 from .deployment import Deployment
 from .scripted import SCRIPTED_WORKER, scripted_moderator
 from .servers import KafkaServer, RedisServer
+from .tools import wait_for
 from .traffic import reconcile, traffic
 
 
@@ -55,10 +56,10 @@ def full(redis_server):
 
 
 @contextmanager
-def refusing_results(deployment):
-    configure_topic(deployment, "results", "max.message.bytes", 50)
+def refusing(deployment, role):
+    configure_topic(deployment, role, "max.message.bytes", 50)
     yield
-    configure_topic(deployment, "results", "max.message.bytes", 2**20)
+    configure_topic(deployment, role, "max.message.bytes", 2**20)
 
 
 class Chaos:
@@ -89,9 +90,7 @@ class Chaos:
         trigger = self.deployment.folder / fault
         trigger.touch()
         feed()
-        deadline = time.monotonic() + 15
-        while trigger.exists() and time.monotonic() < deadline:
-            time.sleep(0.05)
+        wait_for(lambda: not trigger.exists(), f"{fault} to happen")
 
     def sigkill(self, feed):
         victim = self.victim()
@@ -120,7 +119,7 @@ class Chaos:
         self.during(stopped(self.deployment.broker), lambda: None, 1)
 
     def refuse_results(self, feed):
-        self.during(refusing_results(self.deployment), feed, 3)
+        self.during(refusing(self.deployment, "results"), feed, 3)
 
     def restart_redis(self, feed):
         self.redis_outage(stopped(self.redis_server), feed, 2)
@@ -182,13 +181,15 @@ def run(folder, count, fault_count, seed=0):
         for number, fault in enumerate(plan):
             print(f"fault {number + 1} of {fault_count}: {fault.__name__}", file=sys.stderr)
             share = comments[count * number // fault_count : count * (number + 1) // fault_count]
-            fault(chaos, lambda share=share: deployment.produce(share))
+            mixed = [*share[:50], f"unreadable {number}".encode(), *share[50:]]
+            fault(chaos, lambda mixed=mixed: deployment.produce(mixed))
             chaos.replace_the_dead()
-        (folder / "die-after-redis").unlink(missing_ok=True)
         deployment.drain()
         chaos.replace_the_dead()
         store = LocalStore()
         faults, totals = reconcile(deployment, comments, scripted_moderator(store), store)
+        letters = {letter.value() for letter in deployment.records("dead")}
+        faults["dead letters missing"] = fault_count - len(letters)
     return faults, totals | {"faults": dict(Counter(fault.__name__ for fault in plan))}
 
 

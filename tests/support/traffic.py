@@ -14,18 +14,26 @@ SCRIPTED_TEXTS = {"fine": 85, "insult=0.6": 5, "insult=0.95": 6, "threat=0.99": 
 
 
 def traffic(count, seed=0, texts=SCRIPTED_TEXTS):
-    """In time order over the last 50 days, so that some strikes lapse. 40 comments an author."""
-    rng, start = random.Random(seed), time.time() - 50 * DAY
+    """In time order over 100 days, so that strikes lapse and are pruned. One in 50 is an edit."""
+    rng, start = random.Random(seed), time.time() - 100 * DAY
     chosen = rng.choices(list(texts), list(texts.values()), k=count)
-    return [
+    comments = [
         {
             "id": f"c{number}",
             "text": text,
-            "author_id": f"u{rng.randrange(count // 40 + 1)}",
-            "created_at": round(start + 49 * DAY * number / count),
+            "author_id": f"u{rng.randrange(count // 80 + 1)}",
+            "created_at": round(start + 99 * DAY * number / count),
         }
         for number, text in enumerate(chosen)
     ]
+    for number in range(49, count, 50):
+        edit = {"text": f"{chosen[number]} (edited)", "updated_at": comments[number]["created_at"]}
+        comments[number] = comments[number - 20] | edit
+    return comments
+
+
+def _judged(verdict):
+    return verdict["id"], verdict["text_digest"]
 
 
 def reconcile(deployment, comments, undisturbed, store):
@@ -36,22 +44,22 @@ def reconcile(deployment, comments, undisturbed, store):
     actions, escalations = {}, {}
     for start in range(0, len(comments), 5000):
         outcome = undisturbed.moderate([*map(make_comment, comments[start : start + 5000])])
-        actions |= {v["id"]: (v["action"], v["author"]["points"]) for v in outcome.verdicts}
+        actions |= {_judged(v): (v["action"], v["author"]["points"]) for v in outcome.verdicts}
         escalations |= {e["id"]: (e["new_level"], e["points"]) for e in outcome.escalations}
     assert escalations, "this traffic escalates nobody"
 
     delivered, wrong = Counter(), 0
     for record in deployment.records("results"):
         verdict = orjson.loads(record.value())
-        delivered[verdict["id"]] += 1
-        wrong += (verdict["action"], verdict["author"]["points"]) != actions[verdict["id"]]
+        delivered[_judged(verdict)] += 1
+        wrong += (verdict["action"], verdict["author"]["points"]) != actions[_judged(verdict)]
     published = {e["id"]: (e["new_level"], e["points"]) for e in deployment.read("escalations")}
 
     def points(logs):
         totals = defaultdict(lambda: None)
         for author, log in logs:
             record = Record(undisturbed.settings.escalation, (entry for _, entry in log.entries))
-            totals[author] = (len(log.entries), record.standing(comments[-1]["created_at"]))
+            totals[author] = record.counted(record.newest)
         return totals
 
     live = points(deployment.store.records())

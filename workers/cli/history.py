@@ -4,7 +4,8 @@ import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 import typer
 
@@ -13,7 +14,7 @@ from .options import Json
 
 if TYPE_CHECKING:
     from ...schemas.settings import Settings
-    from ..history.entries import Strike
+    from ..history.entries import Ruling, Strike
     from ..history.redis_store import RedisStore
 
 history = typer.Typer(help="Show or change an author's record.", no_args_is_help=True)
@@ -22,7 +23,12 @@ Community = Annotated[
     str | None, typer.Option(help="The comment's community, where its id alone is ambiguous.")
 ]
 Publish = Annotated[bool, typer.Option(help="Send a change of level to the escalations topic.")]
-Found = tuple[str, "Strike"]
+
+
+class Found(NamedTuple):
+    author_id: str
+    strike: "Strike"
+    ruling: "Ruling | None"
 
 
 @history.command()
@@ -50,8 +56,7 @@ def show(
 @history.command()
 def uphold(author: str, comment: str, community: Community = None, publish: Publish = True) -> None:
     """Confirm a strike, so that it earns its points."""
-    settings, store = _open()
-    _rule("uphold", _strikes_of(store, author, comment, community), settings, store, publish)
+    _rule("uphold", _strikes_of(author, comment, community), publish)
 
 
 @history.command()
@@ -70,17 +75,16 @@ def pardon(
     if bool(comment) == bool(model or since or until):
         raise UserError("give either AUTHOR and COMMENT, or any of --model, --since and --until")
     start, end = _parse_time("--since", since) or 0, _parse_time("--until", until) or float("inf")
-    settings, store = _open()
     if author and comment:
-        found = _strikes_of(store, author, comment, community)
+        found = _strikes_of(author, comment, community)
     else:
         found = [
-            (author_id, strike)
-            for author_id, strike in _strikes(store, author, community)
-            if start <= strike.time < end
-            and model in (None, strike.model, strike.model.partition("@")[0])
+            one
+            for one in _strikes(author, community)
+            if start <= one.strike.time < end
+            and model in (None, one.strike.model, one.strike.model.partition("@")[0])
         ]
-    _rule("pardon", found, settings, store, publish)
+    _rule("pardon", found, publish)
 
 
 @history.command()
@@ -90,6 +94,7 @@ def forget(author: str) -> None:
     print(f"Erased {store.forget(author)} records.")
 
 
+@cache
 def _open() -> tuple["Settings", "RedisStore"]:
     from ...schemas.environment import load_settings
     from ..history.redis_store import RedisStore
@@ -109,54 +114,53 @@ def _parse_time(flag: str, text: str | None) -> float | None:
         raise UserError(f"{flag} needs a time such as 2026-05-01 or 2026-05-01T12:00Z") from None
 
 
-def _strikes(store: "RedisStore", author_id: str | None, community: str | None) -> Iterator[Found]:
+def _strikes(author_id: str | None, community: str | None) -> Iterator[Found]:
     from ..history.entries import Strike
+    from ..history.record import Record
 
+    settings, store = _open()
     for author, log in store.records(author_id):
+        record = Record(settings.escalation, (entry for _, entry in log.entries))
         for _, entry in log.entries:
             if isinstance(entry, Strike) and community in (None, entry.comment[0]):
-                yield author.id, entry
+                yield Found(author.id, entry, record.ruling_on(entry))
 
 
-def _strikes_of(
-    store: "RedisStore", author: str, comment: str, community: str | None
-) -> list[Found]:
-    found = [
-        found for found in _strikes(store, author, community) if found[1].comment[1] == comment
-    ]
+def _strikes_of(author: str, comment: str, community: str | None) -> list[Found]:
+    found = [one for one in _strikes(author, community) if one.strike.comment[1] == comment]
     if not found:
         raise UserError(f"{author!r} has no strike for the comment {comment!r}")
-    if len(communities := sorted({strike.comment[0] for _, strike in found})) > 1:
+    if len(communities := sorted({one.strike.comment[0] for one in found})) > 1:
         raise UserError(f"{comment!r} is in each of {communities}: choose with --community")
     return found
 
 
-def _rule(
-    decision: Literal["uphold", "pardon"],
-    found: Sequence[Found],
-    settings: "Settings",
-    store: "RedisStore",
-    publish: bool,
-) -> None:
+def _rule(decision: Literal["uphold", "pardon"], found: Sequence[Found], publish: bool) -> None:
+    from datetime import UTC, datetime
+
     from ...schemas.decision import Decision
     from ...schemas.wire import encode
     from ..display import describe_escalation
-    from ..history.escalator import Escalator
+    from ..history.escalator import Escalator, as_datetime
     from ..stream.admin import publisher
 
-    decisions = [
-        Decision(
-            decision=decision,
-            id=strike.comment[1],
-            community=strike.comment[0] or None,
-            author_id=author_id,
-            text_digest=strike.digest,
-            decided_at=None,
+    decisions, now = [], datetime.now(UTC)
+    for author_id, strike, ruling in found:
+        # A ruling that already stands is made again as it was, so that a second try publishes the
+        # escalation that the first could not.
+        standing = ruling if ruling and ruling.decision == decision else None
+        decisions.append(
+            Decision(
+                decision=decision,
+                id=strike.comment[1],
+                community=strike.comment[0] or None,
+                author_id=author_id,
+                text_digest=standing.digest if standing else strike.digest,
+                decided_at=as_datetime(standing.time) if standing else now,
+            )
         )
-        for author_id, strike in found
-    ]
+    settings, store = _open()
     escalator = Escalator(store, settings.escalation)
-    # Kafka is reached first: a ruling must not be stored if its escalation cannot be sent.
     with publisher(settings) if publish else nullcontext() as send:
         for start in range(0, len(decisions), 1000):
             for escalation in escalator.decide(decisions[start : start + 1000]):
@@ -164,6 +168,7 @@ def _rule(
                 if send:
                     key = escalation["author_id"].encode()
                     send(settings.topic_names.escalations, key, encode(escalation))
+            escalator.defer_pruning()
     done = "Upheld" if decision == "uphold" else "Pardoned"
     print(f"{done} {len(decisions)} strikes.", file=sys.stderr)
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict, deque
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime
 
 from ...schemas.decision import Decision
@@ -21,7 +21,7 @@ class Escalator:
     def __init__(self, store: Store, settings: Escalating) -> None:
         self._store = store
         self._settings = settings
-        # Pruning rides on the next call. Until then a batch that is redone finds all its entries.
+        # Pruning rides on the next call, so that it costs no round trip of its own.
         self._prunings: dict[Author, Pruning] = {}
 
     def apply(self, verdicts: Sequence[Verdict], *, write: bool = True) -> list[Escalation]:
@@ -68,6 +68,14 @@ class Escalator:
             escalations += self._finish(author, walk)
         return escalations
 
+    def defer_pruning(self) -> Callable[[], None]:
+        """Holds back the last call's pruning until the returned function is called.
+
+        A call that may yet be repeated must find its entries, or its escalations would be lost.
+        """
+        held, self._prunings = self._prunings, {}
+        return lambda: self._prunings.update(held)
+
     def _judge(
         self, author: Author, log: Log, verdicts: Sequence[Verdict], now: float
     ) -> list[Escalation]:
@@ -82,7 +90,7 @@ class Escalator:
                 walk.advance(found[0])
             standing = walk.record.standing(found[1].time if found else _event_time(verdict, now))
             verdict["author"] = standing
-            if found and walk.record.decision_on(found[1]) == "pardon":
+            if found and walk.record.is_cleared(found[1]):
                 verdict["action"], verdict["reasons"] = "allow", []
             elif (level := standing["level"]) in ("hold", "suspend"):
                 verdict["action"] = at_least_review(verdict["action"])
@@ -127,6 +135,7 @@ class _Walk:
         self.escalations: list[Escalation] = []
         self._author = author
         self._ahead = deque(log.entries)
+        self._log = log
         self._watched = watched
         self._window = settings.window
 
@@ -146,7 +155,9 @@ class _Walk:
         before = record.standing(at)
         record.add(entry)
         after = record.standing(at)
-        if after["level"] == before["level"]:
+        # Once part of the window is pruned, an old entry would seem to make a change it never made.
+        misread = number <= self._log.known and self._log.floor > at - self._window
+        if after["level"] == before["level"] or misread:
             return
         lapses_at = record.lapses_at(at)
         self.escalations.append(

@@ -1,5 +1,6 @@
 -- Store.exchange, for Redis. A record is a hash: `format`, `author`, `last` (the last number given
--- out), `floor`, and for each entry `e:ID` = "NUMBER JSON".
+-- out), `floor` and `erased` (times at or before which new entries are refused), and for each entry
+-- `e:ID` = "NUMBER JSON".
 -- KEYS: the records to read, then any that are only pruned.
 -- ARGV[1]: JSON with format, ttl, reads (a count), prunings and additions.
 local job = cjson.decode(ARGV[1])
@@ -9,8 +10,8 @@ local function writable(key)
   return not format or format == job.format
 end
 
-local function floor_of(key)
-  return tonumber(redis.call('HGET', key, 'floor') or '0')
+local function time_in(key, field)
+  return tonumber(redis.call('HGET', key, field) or '0')
 end
 
 for _, pruning in ipairs(job.prunings) do
@@ -20,7 +21,7 @@ for _, pruning in ipairs(job.prunings) do
     for _, field in ipairs(pruning.fields) do
       redis.call('HDEL', key, field)
     end
-    if tonumber(pruning.floor) > floor_of(key) then
+    if tonumber(pruning.floor) > time_in(key, 'floor') then
       redis.call('HSET', key, 'floor', pruning.floor)
     end
   end
@@ -30,7 +31,7 @@ local added = {}
 for _, addition in ipairs(job.additions) do
   local key, count = KEYS[addition.key], 0
   if writable(key) then
-    local floor = floor_of(key)
+    local floor = math.max(time_in(key, 'floor'), time_in(key, 'erased'))
     for _, entry in ipairs(addition.entries) do
       if entry.time > floor and redis.call('HEXISTS', key, entry.field) == 0 then
         local number = redis.call('HINCRBY', key, 'last', 1)

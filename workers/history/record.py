@@ -55,9 +55,22 @@ class Record:
             if earning.points:
                 insort(self._timeline, earning)
 
-    def decision_on(self, strike: Strike) -> str | None:
+    def ruling_on(self, strike: Strike) -> Ruling | None:
         rulings = [r for r in self._rulings.get(strike.comment, ()) if self._covers(r, strike)]
-        return max(reversed(rulings), key=_time).decision if rulings else None
+        return max(reversed(rulings), key=_time, default=None)
+
+    def decision_on(self, strike: Strike) -> str | None:
+        return ruling.decision if (ruling := self.ruling_on(strike)) else None
+
+    def is_cleared(self, strike: Strike) -> bool:
+        """Pardoned, and beyond doubt in this very text.
+
+        A pardon that came first and names no text may have been for an earlier, clean one.
+        """
+        ruling = self.ruling_on(strike)
+        if ruling is None or ruling.decision != "pardon":
+            return False
+        return bool(ruling.digest or strike.edited or self._strikes_before[ruling.id])
 
     def earning(self, strike: Strike) -> Earning:
         """A strike is worth its heaviest label, of those that are blocked or upheld."""

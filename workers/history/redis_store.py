@@ -40,9 +40,11 @@ class RedisStore:
                 retry=Retry(NoBackoff(), 1, (redis.ConnectionError,)),
                 protocol=2,
             )
+            self._redis.connection_pool.make_connection()  # Only this reads the URL's options.
         except (ValueError, TypeError):
             raise UserError(
-                "DOUSE_REDIS__URL cannot be read: percent-encode its password, and check its port"
+                "DOUSE_REDIS__URL cannot be read: check its port and options (those for TLS need "
+                "rediss://), and percent-encode its password"
             ) from None
         self._prefix = f"douse:{settings.namespace}:".encode()
         self._ttl = math.ceil(WINDOWS_KEPT * settings.escalation.window)
@@ -94,7 +96,7 @@ class RedisStore:
             with self._redis.pipeline() as transaction:
                 for key in keys | {self._key(Author(author_id))}:
                     transaction.delete(key)
-                    transaction.hset(key, mapping={"format": FORMAT, "floor": time.time()})
+                    transaction.hset(key, mapping={"format": FORMAT, "erased": time.time()})
                     transaction.expire(key, self._ttl)
                 transaction.execute()
         return erased
@@ -107,6 +109,8 @@ class RedisStore:
                 info = self._redis.info()
             except redis.ResponseError:
                 return ["cannot tell whether it persists or evicts: INFO is not allowed"]
+        if info.get("role") == "slave":
+            raise HistoryUnavailable(f"Redis at {self.address} is a replica: name its primary")
         risks = []
         if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
             risks.append("may evict records: set maxmemory-policy to noeviction")
@@ -138,6 +142,8 @@ class RedisStore:
         except (MovedError, ClusterDownError):
             raise UserError(self._cluster_refusal) from None
         except (redis.RedisError, OSError) as error:
+            # After a failover, the open connection leads to a replica. A new one finds the primary.
+            self._redis.connection_pool.disconnect()
             raise HistoryUnavailable(
                 f"Redis at {self.address} (DOUSE_REDIS__URL): {error}"
             ) from None
@@ -174,7 +180,7 @@ def _unpack(fields: Mapping[bytes, bytes], added: int) -> Log:
         raise UserError("Redis holds a record from a newer douse: upgrade this one")
     entries = [_numbered(value) for name, value in fields.items() if name.startswith(b"e:")]
     entries.sort(key=lambda numbered: numbered[0])
-    return Log(entries, int(fields.get(b"last", 0)) - added)
+    return Log(entries, int(fields.get(b"last", 0)) - added, float(fields.get(b"floor", 0)))
 
 
 @lru_cache(maxsize=20_000)

@@ -17,6 +17,8 @@ class Log(NamedTuple):
     """Numbered by arrival, and in that order."""
     known: int
     """The last number given out before this call."""
+    floor: float
+    """Entries at or before this time may have been pruned."""
 
 
 class Pruning(NamedTuple):
@@ -68,5 +70,5 @@ class LocalStore:
                     record.last += 1
                     record.entries[entry.id] = (record.last, entry)
             if record.entries:
-                logs[author] = Log(list(record.entries.values()), known)
+                logs[author] = Log(list(record.entries.values()), known, record.floor)
         return logs

@@ -2,7 +2,7 @@
 
 Faust spends four tasks on each message, and acknowledges events that were never processed. This
 driver replaces its fetch loop and its commits, and leaves it the group, the agents and their
-supervision. Every private hook of Faust and aiokafka that douse touches is in this file.
+supervision. Every private hook of Faust that douse touches is in this file.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 import faust
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.errors import ConsumerStoppedError, KafkaError
 from faust.transport.drivers import aiokafka as stock
@@ -23,6 +23,7 @@ from mode import CrashingSupervisor
 from ...schemas.settings import Settings
 from .connection import client_options
 from .ledger import Batch, Ledger
+from .lenient import parse_headers_leniently
 
 log = logging.getLogger(__name__)
 
@@ -100,6 +101,8 @@ class _Thread(stock.AIOKafkaConsumerThread):
 
     async def fetch(self, most: int) -> Batch:
         consumer = self._ensure_consumer()
+        if (task := cast(Any, consumer._fetcher).error_future).done():
+            task.result()  # Otherwise a dead fetcher looks like a quiet topic.
         fetched = await consumer.getmany(timeout_ms=int(_POLL_SECONDS * 1000), max_records=most)
         # Read with no await in between, so that these are the positions after exactly this fetch.
         states = {tp: consumer._subscription._assigned_state(tp) for tp in consumer.assignment()}
@@ -131,7 +134,6 @@ class BatchConsumer(stock.Consumer):
         self._leaving = False
         self._working: Batch | None = None
         self._changed = asyncio.Event()
-        self._committed: dict[TopicPartition, int] = {}
 
     def pulse(self) -> None:
         """A sign of life from the consuming loop."""
@@ -189,6 +191,11 @@ class BatchConsumer(stock.Consumer):
                     rewound_for, ends = epoch, {}
                     continue
                 batch: Batch = await self._thread.call_thread(self._thread.fetch, room)
+            except UnicodeDecodeError:
+                log.warning("a header's name is not UTF-8: changing to a slower, lenient parser")
+                parse_headers_leniently()
+                self._start_over(may_fetch=self._may_fetch)
+                continue
             except (KafkaError, ConsumerStoppedError, AssertionError):
                 if epoch == self._epoch and self._may_fetch:
                     raise
@@ -221,7 +228,6 @@ class BatchConsumer(stock.Consumer):
     def _start_over(self, *, may_fetch: bool) -> None:
         self._epoch += 1
         self._may_fetch = may_fetch
-        self._committed = {}
         self.ledger.abandon()
         self._changed.set()
 
@@ -250,8 +256,8 @@ class BatchConsumer(stock.Consumer):
         self._start_over(may_fetch=False)
 
     async def force_commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
-        epoch, offsets = self._epoch, dict(self.ledger.safe)
-        if not offsets or offsets == self._committed:
+        batches, offsets = list(self.ledger.uncommitted), dict(self.ledger.safe)
+        if not (batches and offsets):
             return False
         commit = self._thread.call_thread(self._thread._consumer.commit, offsets)
         try:
@@ -260,8 +266,7 @@ class BatchConsumer(stock.Consumer):
             # Nothing is lost: the next commit covers these too, or they are delivered again.
             log.warning("could not commit offsets (%s)", type(error).__name__)
             return False
-        if epoch == self._epoch:
-            self._committed = offsets
+        self.ledger.note_commit(batches)
         return True
 
     def ack(self, message: Message) -> bool:

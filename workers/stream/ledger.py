@@ -17,6 +17,7 @@ class Batch:
     size: int = 0
     begun: bool = False
     finished: bool = False
+    committed: bool = False
     abandoned: bool = False
     """A rebalance has taken the batch back. It will be fetched again, here or elsewhere."""
 
@@ -27,6 +28,8 @@ class Ledger:
     def __init__(self) -> None:
         self.open: deque[Batch] = deque()
         self.safe: dict[TopicPartition, int] = {}
+        self.uncommitted: list[Batch] = []
+        """The finished batches that `safe` covers, and no commit yet does."""
 
     @property
     def waiting(self) -> Batch | None:
@@ -44,12 +47,20 @@ class Ledger:
 
     def finish(self, batch: Batch) -> None:
         batch.finished = True
+        batch.records = []
         while self.open and self.open[0].finished:
-            self.safe.update(self.open.popleft().ends)
+            self.uncommitted.append(self.open.popleft())
+            self.safe.update(self.uncommitted[-1].ends)
+
+    def note_commit(self, batches: list[Batch]) -> None:
+        for batch in batches:
+            batch.committed = True
+        self.uncommitted = [batch for batch in self.uncommitted if not batch.committed]
 
     def abandon(self) -> None:
         """For a consumer that is about to go back to its committed offsets."""
-        for batch in self.open:
+        for batch in (*self.uncommitted, *self.open):
             batch.abandoned = True
         self.open.clear()
+        self.uncommitted = []
         self.safe = {}

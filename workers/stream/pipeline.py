@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -13,26 +12,19 @@ from ...schemas.escalation import Escalation
 from ...schemas.verdict import Verdict
 from ...schemas.wire import encode
 from ..daemon import DaemonExecutor
-from ..history.store import HistoryUnavailable
-from ..moderator import Moderator, mark_without_history
+from ..moderator import Moderator
 from ..observe import metrics
 from .dead_letters import FloodGuard, truncate
 from .intake import Intake, sort_records
 from .ledger import Batch
+from .outage import Outage
 from .outbox import Outbox
+from .recorder import Recorder
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
 _SCORING_TRIES = 3
 _RETRY_SECONDS = 0.5
-_REMIND_SECONDS = 30.0
-_REDIS_REST_SECONDS = 10.0
-
-
-class Abandoned(Exception):
-    """A rebalance or a stop took the batch back while it waited."""
 
 
 class Pipeline:
@@ -44,8 +36,8 @@ class Pipeline:
         self._pulse = pulse
         self._thread = DaemonExecutor("moderator")
         self._flood_guard = FloodGuard(self._settings.dead.max_share)
-        self._waiting: dict[str, float] = {}
-        self._redis_rests_until = 0.0
+        self._recorder = Recorder(moderator, self._thread, Outage("redis", pulse))
+        self._kafka = Outage("kafka", pulse)
         self._shedding = False
 
     async def process(self, batch: Batch) -> None:
@@ -56,12 +48,13 @@ class Pipeline:
         3. Publish, and wait until the broker has acknowledged everything.
         """
         if not batch.records:
+            self._recorder.hold_back_decisions(batch)
             return
         stamps = np.array([record.timestamp or 0 for record in batch.records]) / 1000
         intake = sort_records(batch.records, self._settings)
         self._flood_guard.check(len(intake.comments) + len(intake.dead), intake.dead)
         verdicts = await self._score(intake, shed=self._should_shed(stamps.max()))
-        escalations = await self._remember(batch, verdicts, intake)
+        escalations = await self._recorder.record(batch, verdicts, intake.decisions)
         with metrics.STAGE_SECONDS.labels("publish").time():
             await self._publish(batch, verdicts, escalations, intake)
         metrics.count_outcome(verdicts, escalations)
@@ -77,34 +70,11 @@ class Pipeline:
         score = partial(self._moderator.score, intake.comments, shed=shed)
         for _ in range(_SCORING_TRIES - 1):
             try:
-                return await self._off_loop(score)
+                return await asyncio.wrap_future(self._thread.submit(score))
             except Exception:
                 log.exception("the model and its fallback both failed: trying again")
                 await asyncio.sleep(_RETRY_SECONDS)
-        return await self._off_loop(score)
-
-    async def _remember(
-        self, batch: Batch, verdicts: Sequence[Verdict], intake: Intake
-    ) -> list[Escalation]:
-        def write() -> list[Escalation]:
-            return self._moderator.decide(intake.decisions) + self._moderator.remember(verdicts)
-
-        # A decision has no verdict that could stand in for it, so it always waits.
-        may_skip = self._settings.redis.optional and not intake.decisions
-        while not (may_skip and time.monotonic() < self._redis_rests_until):
-            try:
-                escalations = await self._off_loop(write)
-            except HistoryUnavailable as error:
-                if may_skip:
-                    log.warning("judging without history: %s", error)
-                    self._redis_rests_until = time.monotonic() + _REDIS_REST_SECONDS
-                else:
-                    await self._wait(batch, "redis", str(error))
-            else:
-                self._resume("redis")
-                return escalations
-        mark_without_history(verdicts)
-        return []
+        return await asyncio.wrap_future(self._thread.submit(score))
 
     async def _publish(
         self,
@@ -113,14 +83,14 @@ class Pipeline:
         escalations: Sequence[Escalation],
         intake: Intake,
     ) -> None:
-        publish, wait = self._outbox.publish, partial(self._wait, batch, "kafka")
+        publish, wait = self._outbox.publish, partial(self._kafka.wait, batch)
         events = [(e["author_id"].encode(), encode(e), []) for e in escalations]
         await publish(self._topics.escalations, events, wait)
         await publish(self._topics.dead, intake.dead, wait, truncate)
         # Last, so that a platform which has a verdict can already find its escalation.
         results = [(v["id"].encode(), encode(v), []) for v in verdicts]
         await publish(self._topics.results, results, wait)
-        self._resume("kafka")
+        self._kafka.end()
 
     def _should_shed(self, newest: float) -> bool:
         limit = self._settings.fallback.shed_after
@@ -130,21 +100,3 @@ class Pipeline:
             metrics.SHEDDING.set(shed)
             self._shedding = shed
         return shed
-
-    async def _wait(self, batch: Batch, service: str, cause: str) -> None:
-        if time.monotonic() > self._waiting.get(service, 0.0):
-            log.warning("waiting, and nothing is lost: %s", cause)
-            self._waiting[service] = time.monotonic() + _REMIND_SECONDS
-            metrics.WAITING.labels(service).set(1)
-        self._pulse()
-        await asyncio.sleep(_RETRY_SECONDS)
-        if batch.abandoned:
-            raise Abandoned
-
-    def _resume(self, service: str) -> None:
-        if self._waiting.pop(service, None):
-            log.info("%s is back", service)
-            metrics.WAITING.labels(service).set(0)
-
-    async def _off_loop(self, call: Callable[[], T]) -> T:
-        return await asyncio.get_running_loop().run_in_executor(self._thread, call)

@@ -21,8 +21,9 @@ from ..observe.probes import probe_routes, serve_probes
 from . import admin
 from .driver import BatchApp, BatchConsumer, Undecoded
 from .ledger import Batch
+from .outage import Abandoned
 from .outbox import Outbox
-from .pipeline import Abandoned, Pipeline
+from .pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 

@@ -101,6 +101,7 @@ def test_history_commands(deployment, douse):
     uphold = ("uphold", "ann", "c1", "--community", "news")
     assert history(*uphold, DOUSE_KAFKA__BROKERS=f"127.0.0.1:{free_port()}").returncode == 2
     assert record()["points"] == 0
+    assert "none → warn" in history(*uphold, "--no-publish").stdout
     assert "none → warn" in history(*uphold).stdout
     assert history("show", "ann").stdout.startswith("ann: 4 points, level warn")
     assert "warn → none" in history("pardon", "ann", "c1", "--community", "news").stdout

@@ -16,6 +16,7 @@ from douse.workers.history.record import MAX_STRIKES
 from douse.workers.history.redis_store import RedisStore
 from douse.workers.history.store import LocalStore
 from support.scripted import comment, scripted_moderator
+from support.tools import free_port
 
 DAY = 86400
 START = int(time.time()) - 400 * DAY
@@ -148,6 +149,23 @@ def test_a_ruling_may_name_its_text_come_first_or_be_overruled(platform):
     assert platform.points() == 6
 
 
+def test_pardoning_a_clean_text_does_not_let_an_abusive_edit_through(platform):
+    platform.post("a", "fine")
+    platform.rule("pardon", "a")
+    assert platform.post("a", THREAT)["action"] == "block"
+
+
+def test_redelivery_after_pruning_invents_no_escalation(platform):
+    flood = [comment(n, INSULT, at=on(0) + n) for n in range(MAX_STRIKES + 50)]
+    platform.send(*flood)
+    first = platform.escalations
+    platform.moderator.defer_pruning()
+    platform.send(*flood)
+    assert platform.escalations == first
+    platform.send(*flood)
+    assert platform.escalations == []
+
+
 def test_a_future_time_counts_as_now_and_no_author_has_no_history(platform):
     platform.post("a", THREAT, 9000)
     assert platform.send(comment("b"))[0]["author"]["points"] == 4
@@ -249,6 +267,15 @@ def test_redis_holds_no_text_expires_and_forgets(redis_url):
     assert platform.escalations == [] and '"c1"' not in dump() and '"ann"' not in dump()
     assert [author.id for author, _ in platform.store.records()] == ["ann*"]
     assert platform.send(comment("c3", THREAT, community="a"))[0]["author"]["points"] == 4
+
+
+def test_a_replica_and_a_url_with_a_wrong_option_are_refused(own_redis):
+    store = redis_store(own_redis.url)
+    redis.Redis.from_url(own_redis.url).replicaof("127.0.0.1", free_port())
+    with pytest.raises(UserError, match="replica"):
+        store.check()
+    with pytest.raises(UserError, match="rediss://"):
+        redis_store(f"{own_redis.url}?ssl_ca_certs=ca.pem")
 
 
 def test_a_batch_is_one_round_trip(own_redis):

@@ -19,8 +19,8 @@ def test_the_safe_offset_is_exactly_the_first_unfinished_record(steps):
         elif step == "begin":
             batch.begun = True
         elif step == "finish" and batch.begun and not batch.finished:
-            ledger.finish(batch)
             finished |= set() if batch.abandoned else set(batch.records)
+            ledger.finish(batch)
         elif step == "rebalance":
             position = committed = ledger.safe.get("p", committed)
             finished = set(range(committed))

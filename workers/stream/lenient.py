@@ -1,0 +1,38 @@
+"""Reads records whose header names are not UTF-8, which a broker accepts and aiokafka does not.
+
+One such record would otherwise stop its partition for good. These are private parts of aiokafka.
+"""
+
+from typing import Any
+
+from aiokafka.consumer import fetcher
+from aiokafka.record import default_records, memory_records
+
+_PythonBatch: Any = default_records._DefaultRecordBatchPy
+_PythonRecords: Any = memory_records._MemoryRecordsPy
+
+
+class _Bytes(bytearray):
+    def __getitem__(self, place: Any) -> Any:
+        found = super().__getitem__(place)
+        return _Bytes(found) if isinstance(place, slice) else found
+
+    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
+        return super().decode(encoding, errors)
+
+
+class _Batch(_PythonBatch):
+    def _maybe_uncompress(self) -> None:
+        super()._maybe_uncompress()
+        self._buffer = _Bytes(self._buffer)
+
+
+class _Records(_PythonRecords):
+    def next_batch(self) -> Any:
+        raw, batch = self._next_slice, super().next_batch()
+        return _Batch(raw) if batch.producer_id is not None else batch
+
+
+def parse_headers_leniently() -> None:
+    """For the rest of this process."""
+    vars(fetcher)["MemoryRecords"] = _Records
