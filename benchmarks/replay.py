@@ -5,7 +5,8 @@
     python benchmarks/replay.py memory            at 200,000 and at 2,000,000 rows
 
 COMMENTS is any dump of real comments. Each distinct text is used once, under made-up authors and
-times, newest first, so that history is always part of the job.
+times, newest first, so that history is always part of the job. Use 100,000 comments or more: on
+fewer, the noise in start-up swamps the rest.
 """
 
 import argparse

@@ -30,6 +30,8 @@ from .summary import ModelUsed
 _BATCH_CHARACTERS = 1 << 20
 # However slow the machine, a replay waits for the chosen model: its output must not depend on luck.
 _NO_DEADLINE = Fallback(deadline=365 * 86400)
+# A batch is many objects and no cycles, which the collector would go through again and again.
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _NO_POINTS = {"points": 0.0, "level": "none"}
 
 
@@ -44,6 +46,7 @@ def score_parts(
 ) -> Generator[Part]:
     """At least one part, in input order."""
     jobs = jobs or max(1, joblib.cpu_count() // settings.threads)  # It heeds a container's quota.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start, (settings,))
     waiting: deque[Future[Part]] = deque()
     others = set(multiprocessing.active_children())
@@ -147,7 +150,7 @@ _scorer = cache(_Scorer)
 
 def _start(settings: Settings) -> None:
     _Scorer.settings = settings
-    gc.set_threshold(100_000)
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
 
