@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-PIP := $(if $(shell command -v uv),uv pip install --python $(BIN)/python,$(BIN)/python -m pip install)
+PIP := $(if $(shell command -v uv),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install)
 
 .PHONY: install demo test lint soak bench pins
 
@@ -24,8 +24,15 @@ soak: $(VENV)/.installed-dev
 # docs/performance.md says which files these are.
 bench: export PYTHONPATH = tests
 bench: $(VENV)/.installed-bench
-	$(if $(and $(REDDIT),$(JIGSAW)),,$(error usage: make bench REDDIT=dump.zst JIGSAW=test.csv))
+	$(if $(and $(REDDIT),$(TRAIN),$(TEST)),,$(error usage: make bench REDDIT=FILE TRAIN=FILE TEST=FILE))
+	$(BIN)/python benchmarks/scorers.py $(REDDIT) $(TEST)
 	$(BIN)/python benchmarks/stream.py $(REDDIT)
+	$(BIN)/python benchmarks/backlog.py $(REDDIT)
+	$(BIN)/python benchmarks/http_door.py $(REDDIT)
+	$(BIN)/python benchmarks/replay.py rate $(TRAIN)
+	$(BIN)/python benchmarks/replay.py cores $(TRAIN)
+	$(BIN)/python benchmarks/replay.py memory --model linear
+	$(BIN)/python benchmarks/commands.py $(TRAIN)
 
 pins:
 	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
