@@ -36,6 +36,6 @@ def find_column(columns: Iterable[str], names: Iterable[str]) -> str | None:
 
 
 def listed(columns: Iterable[str]) -> str:
-    """Column names for a one-line message."""
+    """Names of columns or files, for a one-line message."""
     names = [repr(column[:40]) for column in columns]
     return ", ".join(names[:20]) + (" and more" if len(names) > 20 else "")

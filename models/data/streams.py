@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import IO, Any, Self, cast
 
 from ..scorer import ModelError
+from .columns import listed
 
 STDIN = Path("-")
 HEAD_BYTES = 1 << 16
@@ -136,7 +137,7 @@ class Source:
                 raise ModelError(f"{self.name} is an office document: save it as CSV UTF-8")
             if len(names) != 1:
                 raise ModelError(
-                    f"{self.name} holds {len(names)} files ({', '.join(names[:5])}): "
+                    f"{self.name} holds {len(names)} files ({listed(names)}): "
                     "unzip it and name the one to read"
                 )
             return archive.open(names[0])

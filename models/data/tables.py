@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain
 
 from ..scorer import ModelError
-from .columns import listed, plain_name
+from .columns import TEXT_NAMES, find_column, listed, plain_name
 from .records import NOT_UTF8, Record, Unreadable, is_text, read_ahead, undecodable
 from .streams import MAX_ROW_SIZE, Source
 
@@ -19,16 +19,21 @@ csv.field_size_limit(MAX_ROW_SIZE)
 
 
 class Table:
-    """The rows under the header: the line near the top that has the most of `known_names`."""
+    """The rows under the header, which is the first line that has a text column among others.
 
-    def __init__(self, source: Source, known_names: Iterable[str]) -> None:
+    Failing that, it is the line near the top that has the most of `known_names`.
+    """
+
+    def __init__(
+        self, source: Source, known_names: Iterable[str], text_names: Collection[str] = TEXT_NAMES
+    ) -> None:
         top, lines = read_ahead(source.lines(), _HEADER_SEARCH_LINES, ModelError)
         if not any(line.strip() for line in top):
             raise ModelError(f"{source.name} is empty")
         if "\0" in top[0]:
             raise ModelError(f"{source.name} is not a text file, or is packed in an unknown way")
         known = {plain_name(name) for name in known_names} - {""}
-        self._header_line, self.delimiter, self.columns = _find_header(top, known)
+        self._header_line, self.delimiter, self.columns = _find_header(top, known, text_names)
         if not is_text(top[self._header_line - 1]):
             raise ModelError(f"{source.name} is {NOT_UTF8}")
         counts = Counter(column for column in self.columns if plain_name(column) in known)
@@ -106,7 +111,9 @@ class Table:
         )
 
 
-def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, str, list[str]]:
+def _find_header(
+    lines: list[str], known: Collection[str], text_names: Collection[str]
+) -> tuple[int, str, list[str]]:
     """The header's line number, delimiter and column names."""
     best, best_rank = (1, ",", []), (-1, False, -1)
     for number, line in enumerate(lines, 1):
@@ -121,4 +128,7 @@ def _find_header(lines: list[str], known: Collection[str]) -> tuple[int, str, li
                 if rank > best_rank:
                     best = (number, delimiter if len(row) > 1 else _NO_DELIMITER, cells)
                     best_rank = (matches, bool(cells), len(cells))
+        # A row further down may hold more of the names, as values such as `user` and `message`.
+        if len(best[2]) > 1 and find_column(best[2], text_names):
+            break
     return best

@@ -54,7 +54,7 @@ def test_byte_order_marks(path, encoding):
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        (zipped(a=b"1", b=b"2"), r"holds 2 files \(a, b\)"),
+        (zipped(**{"a": b"1", "\x1b[2J": b"2"}), r"holds 2 files \('a', '\\x1b\[2J'\)"),
         (zipped(a=DATA)[:5000], "truncated"),
         (zipped(**{"[Content_Types].xml": b"", "xl/workbook.xml": b""}), "save it as CSV"),
         (b"\x1f\x8bnot gzip at all", "damaged"),

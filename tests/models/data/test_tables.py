@@ -103,3 +103,8 @@ def test_what_a_csv_writer_wrote_is_read_back(read, texts, delimiter):
 def test_no_line_vanishes_from_a_broken_table(read, endings):
     rows = read("id,text\n" + "".join(f"<{n}>,{end}\n" for n, end in enumerate(endings)))
     assert all(str(rows).count(f"<{number}>") == 1 for number in range(len(endings)))
+
+
+def test_a_row_whose_values_are_column_names_is_not_the_header(read):
+    rows = read('kind,field,text\nid,text,hi\na,b,"see\nid;text;id\nabove"\n')
+    assert [row["text"] for _, row in rows] == ["hi", "see\nid;text;id\nabove"]

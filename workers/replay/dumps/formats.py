@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ....models.data.columns import TEXT_NAMES
 from ....models.data.kaggle import impermium_text, is_impermium
 from ....models.data.streams import Source
 from ....models.data.tables import Table
@@ -18,12 +19,12 @@ from .xml_formats import read_xml
 def read_any(source: Source, fields: Mapping[str, str]) -> Reading:
     if source.head.startswith(b"PAR1"):
         return read_parquet(source, fields)
-    start = source.start()
+    start, text = source.start(), fields.get("text")
     if start.startswith("<"):
         return read_xml(source, fields)
     if starts_as_json(start):
-        return read_json(source, fields.get("text") or "text")
-    table = Table(source, known_names(fields))
+        return read_json(source, text or "text")
+    table = Table(source, known_names(fields), [text] if text else TEXT_NAMES)
     reading = Reading(
         "TSV" if table.delimiter == "\t" else "CSV", table, table.columns, untyped=True
     )

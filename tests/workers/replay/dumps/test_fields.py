@@ -90,3 +90,9 @@ def test_unknown_labels_are_left_out_and_bad_ones_rejected(dump_of):
 def test_a_decision_of_one_means_removed(dump_of, column, cell, removed):
     (row,) = dump_of(f"text,{column}\nhi,{cell}\n", decision=column)
     assert row.labels == {"decision": removed}
+
+
+@pytest.mark.parametrize(("column", "fields"), [("content", {}), ("said", {"text": "said"})])
+def test_values_that_are_usual_names_do_not_make_a_row_the_header(dump_of, column, fields):
+    dump = dump_of(f"role,type,{column}\nuser,message,one\nuser,message,two\n", **fields)
+    assert [row.comment.text for row in dump] == ["one", "two"]
