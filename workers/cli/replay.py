@@ -63,7 +63,7 @@ def replay(
     from ...schemas.environment import load_settings
     from ..replay.intake import Intake
 
-    if to_kafka and (output or model or device or no_text or report or jobs or resume or force):
+    if to_kafka and (output or model or device or no_text or report or jobs or resume):
         raise UserError("with --to-kafka the workers score and write: pass only its own options")
     if not to_kafka and (namespace is not None or rate is not None or live):
         raise UserError("--namespace, --rate and --live need --to-kafka")
@@ -81,7 +81,7 @@ def replay(
     if output:
         _to_files(intake, settings, output, report, jobs, resume=resume, force=force)
     else:
-        _to_kafka(intake, settings, namespace, rate, live=live)
+        _to_kafka(intake, settings, namespace, rate, live=live, force=force)
 
 
 def _name_and_column(field: str) -> tuple[str, str]:
@@ -142,9 +142,16 @@ def _to_files(
 
 
 def _to_kafka(
-    intake: "Intake", settings: "Settings", namespace: str | None, rate: float | None, *, live: bool
+    intake: "Intake",
+    settings: "Settings",
+    namespace: str | None,
+    rate: float | None,
+    *,
+    live: bool,
+    force: bool,
 ) -> None:
     from ...schemas.environment import load_settings
+    from ..replay.files import check_outputs
     from ..replay.intake import require_whole, tell_accounts
     from ..replay.publish import own_variables, publish
     from ..replay.terminal import say
@@ -154,6 +161,9 @@ def _to_kafka(
     variables = {} if live else own_variables(settings, name)
     settings = load_settings(variables)
     rejects = Path(f"{name}.rejects.jsonl")
+    if rejects.exists():
+        check_outputs([rejects], intake.paths, force=force)
+        rejects.unlink()
     ensure_topics(settings)
     if not live:
         say("Start any number of workers for this replay, now or later, with:")

@@ -10,13 +10,21 @@ import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet
 
+from ...models.data.records import Unreadable
+from ...models.data.streams import Source
+from ...models.data.tables import Table
+from .dumps.convert import ROUNDED, WAS_ROUNDED
+
 pc: Any = pyarrow.compute  # Its functions are made at run time, where pyright cannot see them.
 
 _CHUNK_BYTES = 1 << 23
+_CHUNK_ROWS = 10_000
 _TIME = pa.timestamp("us", "UTC")
-_USERS_TEXT = ("id", "author_id", "community", "model", "text")
+_NAMES = ("id", "author_id", "community")
+_USERS_TEXT = (*_NAMES, "model", "text")
 # A spreadsheet runs a cell that starts like this. Marking an apostrophe too makes it reversible.
 _FORMULA = r"^([\s\p{Z}]*[=+\-@＝＋－＠]|['\t\r])"
+_ALL_ROUNDED = f"^{ROUNDED.pattern}$"
 
 
 class Columns:
@@ -25,7 +33,7 @@ class Columns:
     def __init__(self, scores: Iterable[str], labels: Iterable[str]) -> None:
         self._scores, self._labels = list(scores), list(labels)
         fields = {
-            **dict.fromkeys(["id", "author_id", "community"], pa.string()),
+            **dict.fromkeys(_NAMES, pa.string()),
             **dict.fromkeys(["created_at", "updated_at"], _TIME),
             **dict.fromkeys(["action", "text_digest", "model", "text"], pa.string()),
             "reasons": pa.list_(pa.struct({"rule": pa.string()})),
@@ -54,26 +62,22 @@ class Columns:
                 while chunk := file.read(_CHUNK_BYTES) + file.readline():
                     yield self._from_json(chunk)
         elif file_format == "csv":
-            for batch in self._open_csv(path):
-                yield _with_texts(pa.table(batch), _unmark)
+            for rows in _csv_rows(path, self.schema.names):
+                yield _with_texts(self._from_cells(rows), _unmark)
         else:
             with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
                 for group in range(file.num_row_groups):
                     yield file.read_row_group(group).select(self.schema.names).cast(self.schema)
 
-    def _open_csv(self, path: Path) -> Iterable[pa.RecordBatch]:
-        return pyarrow.csv.open_csv(
-            path,
-            pyarrow.csv.ReadOptions(block_size=1 << 20, use_threads=False),
-            pyarrow.csv.ParseOptions(newlines_in_values=True),
-            pyarrow.csv.ConvertOptions(
-                column_types=self.schema,
-                include_columns=self.schema.names,
-                null_values=[""],
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-            ),
-        )
+    def _from_cells(self, rows: list[dict[str, str]]) -> pa.Table:
+        cells = pa.array(rows, pa.struct(dict.fromkeys(self.schema.names, pa.string())))
+        columns = []
+        for field in self.schema:
+            try:
+                columns.append(_typed(cells.field(field.name), field))
+            except ValueError as error:
+                raise ValueError(f"{field.name}: {error}") from None
+        return pa.table(columns, schema=self.schema)
 
     def _from_json(self, lines: bytes) -> pa.Table:
         table = pyarrow.json.read_json(
@@ -87,7 +91,7 @@ class Columns:
         table = nested.flatten()
         reasons = table["reasons"].combine_chunks()
         rules = pa.ListArray.from_arrays(reasons.offsets, reasons.values.field("rule"))
-        first = ("id", "author_id", "community", "created_at", "updated_at", "action")
+        first = (*_NAMES, "created_at", "updated_at", "action")
         return pa.table(
             {
                 **{name: table[name] for name in first},
@@ -99,6 +103,35 @@ class Columns:
                 **{name: table[name] for name in ("text_digest", "model", "text")},
             }
         )
+
+
+def _csv_rows(path: Path, names: list[str]) -> Iterator[list[dict[str, str]]]:
+    """By the reader of dumps, since a spreadsheet may have saved the file again."""
+    with Source(path) as source:
+        table, rows, characters = Table(source, names), [], 0
+        if missing := [name for name in names if name not in table.columns]:
+            raise ValueError(f"it has no column {missing[0]}")
+        for line, row in table:
+            if isinstance(row, Unreadable):
+                raise ValueError(f"line {line}: {row.cause}")
+            rows.append(row)
+            characters += len(row["text"])
+            if len(rows) == _CHUNK_ROWS or characters > _CHUNK_BYTES:
+                yield rows
+                rows, characters = [], 0
+        yield rows
+
+
+def _typed(cells: Any, field: pa.Field) -> Any:
+    if field.name in _NAMES and pc.any(pc.match_substring_regex(cells, _ALL_ROUNDED)).as_py():
+        raise ValueError(WAS_ROUNDED)
+    if field.type == pa.float64():
+        cells = pc.replace_substring(cells, ",", ".")
+    if field.type != pa.string():
+        cells = pc.utf8_trim_whitespace(cells)
+    if field.name != "rules":
+        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    return cells.cast(field.type)
 
 
 def _gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:

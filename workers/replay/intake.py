@@ -35,6 +35,9 @@ class Intake:
                 yield from self._sort(self._dump, account)
             except UserError as error:
                 account.error = _as_text(error)
+        # With nothing to keep, leave no output in the way of the corrected command.
+        if not any(account.rows for account in self.accounts):
+            _require_no_errors(self.accounts, "")
 
     def take_back(self, row: Rejected) -> None:
         """Rejects the row that was last yielded."""
@@ -56,6 +59,8 @@ class Intake:
     def _reject(self, row: Rejected) -> None:
         account = self.accounts[-1]
         account.rejected += 1
+        if account.rejected == 1:
+            say(f"Rejected a row of {account.path}, at {row.position}: {row.cause}")
         with self._rejects.open("ab") as file:
             file.write(encode({"dump": account.path, **row._asdict()}) + b"\n")
 
@@ -89,10 +94,14 @@ def tell_accounts(accounts: Sequence[Account], done: str, rejects: Path) -> None
 
 def require_whole(accounts: Sequence[Account], kept: str) -> None:
     """The last step of a replay, after what could be read has been dealt with."""
-    if errors := [account.error for account in accounts if account.error]:
-        raise UserError(f"{'; '.join(errors)}. {kept}")
+    _require_no_errors(accounts, f". {kept}")
     if any(a.rejected for a in accounts) and not any(a.scored for a in accounts):
         raise UserError("every row was rejected")
+
+
+def _require_no_errors(accounts: Sequence[Account], ending: str) -> None:
+    if errors := [account.error for account in accounts if account.error]:
+        raise UserError("; ".join(errors) + ending)
 
 
 def _as_text(value: object) -> str:

@@ -77,7 +77,7 @@ class Stored:
                 cause = printable(str(error).partition("\n")[0][:150])
                 raise UserError(
                     f"{self.path} is not as `douse replay` wrote it, so it was cut short or "
-                    f"another program saved it again: {cause}"
+                    f"another program changed it: {cause}"
                 ) from None
         if done != self.rows:
             raise UserError(

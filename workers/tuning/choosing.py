@@ -12,7 +12,8 @@ from ...schemas.errors import UserError
 from ...schemas.settings import Settings
 from ..policy import Policy
 from ..replay.stored import ACTIONS, Batch, Stored
-from .curves import ALWAYS, NEVER, OFF, STEPS, Curve, Totals, steps_of
+from .curves import ALWAYS, NEVER, OFF, Curve, Totals, steps_of
+from .dial import Dial
 from .goals import FEWEST_FLAGGED, Goal
 from .judging import judge, policy_for
 
@@ -53,7 +54,7 @@ def choose(stored: Stored, settings: Settings, action: str, goal: Goal) -> list[
             steps = np.where(scores >= stronger.get(label, np.inf), ALWAYS, steps_of(scores))
             curve.add(steps, batch.values(f"label_{label}")[rows])
     return [
-        _from_labels(curve.totals(), action, goal, label, [label])
+        _from_labels(curve.totals(), action, goal, label, Dial({label: 0.5}))
         for label, curve in curves.items()
     ]
 
@@ -70,22 +71,22 @@ def communities_own(settings: Settings, labels: list[str]) -> Policy:
 
 
 def _one_for_all_labels(stored: Stored, settings: Settings, action: str, goal: Goal) -> Choice:
-    """A budget or a decision is about whole comments, so the rules in use share a threshold."""
-    labels = list(policy_for(stored, settings).rules()[action]) or stored.labels
-    in_use = np.isin(stored.labels, labels)
+    """A budget or a decision is about whole comments, so the rules in use move together."""
+    rules = policy_for(stored, settings).rules()[action] or dict.fromkeys(stored.labels, 0.5)
+    dial, columns = Dial(rules), [stored.labels.index(label) for label in rules]
     code, is_budget = ACTIONS.index(action), goal.kind == "budget"
-    without = judge(stored, with_thresholds(settings, action, dict.fromkeys(labels))).actions
+    without = judge(stored, with_thresholds(settings, action, dial.thresholds(OFF))).actions
     curve = Curve()
     for batch in stored.batches("Measuring"):
-        counted = _governed(batch, stored, settings, action) & in_use
-        steps = np.where(counted, steps_of(batch.scores), NEVER).max(axis=1)
+        governed = _governed(batch, stored, settings, action)[:, columns]
+        steps = np.where(governed, dial.steps(batch.scores[:, columns]), NEVER).max(axis=1)
         steps[without[batch.span] == code] = ALWAYS
         # A blocked comment is flagged, but takes no reviewer's time.
         steps[without[batch.span] > code] = NEVER if is_budget else ALWAYS
         curve.add(steps, None if is_budget else batch.values("label_decision"))
     totals = curve.totals()
     if not is_budget:
-        return _from_labels(totals, action, goal, "decision", labels)
+        return _from_labels(totals, action, goal, "decision", dial)
     if (step := goal.best_step(totals, stored.rows)) is None:
         raise UserError(
             f"no threshold meets {goal}: {totals.flagged[OFF]:,} of {stored.rows:,} comments get "
@@ -93,17 +94,21 @@ def _one_for_all_labels(stored: Stored, settings: Settings, action: str, goal: G
         )
 
     def fits(step: int) -> bool:
-        tried = with_thresholds(settings, action, _at_step(labels, step))
+        tried = with_thresholds(settings, action, dial.thresholds(step))
         return judge(stored, tried).counts()[action] <= goal.allowance(stored.rows)
 
     # Where reviews earn points, a lower threshold also puts more authors on hold.
     if action == "review" and settings.escalation.review_weight and not fits(step):
         step = bisect_left(range(OFF), True, lo=step + 1, key=fits)
-    warning = f"{goal} leaves room for no {action} rule" if step == OFF else None
-    return Choice(action, "budget", _at_step(labels, step), None, {}, warning)
+    warning = None
+    if step == OFF:
+        warning = f"{goal} leaves room for no {action} rule"
+    elif (room := goal.allowance(stored.rows)) < FEWEST_FLAGGED:
+        warning = f"{goal} is {room} of these comments, too few to be sure: replay more"
+    return Choice(action, "budget", dial.thresholds(step), None, {}, warning)
 
 
-def _from_labels(totals: Totals, action: str, goal: Goal, name: str, labels: list[str]) -> Choice:
+def _from_labels(totals: Totals, action: str, goal: Goal, name: str, dial: Dial) -> Choice:
     positives, warning = totals.positives, None
     if positives < FEWEST_POSITIVES or positives == totals.flagged[0]:
         lack = f"only {positives} positives" if positives < FEWEST_POSITIVES else "no negatives"
@@ -120,11 +125,7 @@ def _from_labels(totals: Totals, action: str, goal: Goal, name: str, labels: lis
             f"no threshold gives {goal} on {name} over {FEWEST_FLAGGED} comments or more: "
             f"its {action} rule is turned off"
         )
-    return Choice(action, name, _at_step(labels, step), positives, totals.estimates(step), warning)
-
-
-def _at_step(labels: list[str], step: int) -> Thresholds:
-    return dict.fromkeys(labels, None if step == OFF else step / STEPS)
+    return Choice(action, name, dial.thresholds(step), positives, totals.estimates(step), warning)
 
 
 def _governed(batch: Batch, stored: Stored, settings: Settings, action: str) -> NDArray[np.bool_]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from rich import box
@@ -34,7 +34,7 @@ def choices_table(choices: Sequence[Choice]) -> Table:
         table.add_row(
             choice.action,
             choice.measured_on,
-            next(map(_spelled, choice.thresholds.values()), "unchanged"),
+            _span(choice.thresholds.values()),
             "" if choice.positives is None else f"{choice.positives:,}",
             *(_with_interval(choice.figures.get(name)) for name in ("precision", "recall")),
         )
@@ -78,6 +78,11 @@ def _plain(text: str) -> Text:
 
 def _spelled(threshold: float | None) -> str:
     return "off" if threshold is None else f"{threshold:g}"
+
+
+def _span(thresholds: Iterable[float | None]) -> str:
+    spelled = sorted(set(map(_spelled, thresholds))) or ["unchanged"]
+    return " to ".join(dict.fromkeys([spelled[0], spelled[-1]]))
 
 
 def _with_interval(estimate: Estimate | None) -> str:

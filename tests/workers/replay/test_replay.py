@@ -68,6 +68,7 @@ def test_every_row_is_accounted_for(replay, tmp_path):
 
     assert (run.returncode, run.stdout) == (0, "")
     assert "3 rows = 1 scored + 1 skipped (1 deleted) + 1 rejected" in run.stderr
+    assert "Rejected a row of -, at 2: not valid JSON" in run.stderr
     assert "second.csv as CSV: text=Message" in run.stderr
     assert [dump["rows"] for dump in summary_of(tmp_path / "out.jsonl")["dumps"]] == [3, 1]
     [reject] = read_lines(tmp_path / "out.jsonl.rejects.jsonl")
@@ -92,8 +93,9 @@ def test_all_formats_hold_the_same_and_a_spreadsheet_runs_nothing(tmp_path):
     for name in ("out.jsonl", "out.csv", "out.parquet"):
         [batch] = Stored(replayed(tmp_path, rows, output=name)).batches("Reading")
         tables.append(batch.table.to_pylist())
+    assert [row["text"] or "" for row in tables[1][: len(texts)]] == texts
+    tables[1][texts.index("")]["text"] = ""  # In CSV, an empty text reads as none.
     assert tables[0] == tables[1] == tables[2]
-    assert [row["text"] for row in tables[1][: len(texts)]] == texts
     assert tables[1][len(texts)]["rules"] == "too_long"
     assert pq.read_table(tmp_path / "out.parquet")["text"].to_pylist()[: len(texts)] == texts
     with (tmp_path / "out.csv").open(newline="") as file:
@@ -187,6 +189,7 @@ def test_a_second_replay_is_kept_out_and_resume_heeds_changed_settings(replay, t
         ("dump.jsonl missing.csv -o out.csv", "no file missing.csv"),
         ("dump.jsonl -o out.csv --field text=body", "no column 'body'"),
         ("dump.jsonl -o out.csv --model nonesuch", "no model 'nonesuch'"),
+        ("dates.csv -o old.csv --force", "date_order=day-first"),
         ("dump.jsonl -o out.csv --live", "need --to-kafka"),
         ("dump.jsonl", "-o"),
     ],
@@ -195,6 +198,7 @@ def test_a_mistake_is_refused_and_changes_no_file(douse, tmp_path, arguments, ca
     write_lines(tmp_path / "dump.jsonl", community(3))
     (tmp_path / "link.jsonl").symlink_to("dump.jsonl")
     (tmp_path / "old.csv").write_text("precious")
+    (tmp_path / "dates.csv").write_text("text,date\nhello,01/02/2024\n")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert cause in refusal(douse("replay", *arguments.split()))
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before

@@ -73,3 +73,12 @@ def test_only_the_live_flag_reaches_the_live_namespace(douse, deployment, tmp_pa
     run = douse("replay", "dump.jsonl", "--to-kafka", env=deployment.env)
     assert run.stdout.startswith("DOUSE_NAMESPACE=replay-"), run.stderr
     assert deployment.read("comments") == []
+
+
+def test_an_earlier_rejects_file_is_not_written_to_unasked(douse, tmp_path):
+    write_lines(tmp_path / "dump.jsonl", community(3))
+    rejects = write_lines(tmp_path / "trial.rejects.jsonl", community(3))
+    options = ("--to-kafka", "--namespace", "trial")
+    assert "--force" in refusal(douse("replay", "dump.jsonl", *options))
+    assert "is also an input" in refusal(douse("replay", rejects, *options, "--force"))
+    assert read_lines(rejects) == community(3)

@@ -1,5 +1,7 @@
+import csv
 import json
 import os
+import re
 import shutil
 from collections import Counter
 
@@ -152,3 +154,55 @@ def test_a_damaged_or_newer_output_is_refused(douse, decided, tmp_path):
     assert "is not as `douse replay` wrote it" in cause()
     files.summary.write_text(summary.read_text().replace('"format": 1', '"format": 2'))
     assert "newer douse" in cause()
+
+
+@pytest.mark.parametrize("goal", ["budget=8%", "f1"])
+def test_a_label_that_was_watched_more_closely_still_is(tune, decided, tmp_path, goal):
+    promise = tune(decided, "--review", goal, env={"DOUSE_REVIEW__THREAT": "0.2"})
+    odds = {label: t / (1 - t) for label, t in promise["rules"][0]["thresholds"].items()}
+    assert odds["threat"] == pytest.approx(odds["toxic"] / 4, rel=0.01)
+    verdicts = as_promised(tmp_path, promise["variables"], promise)
+    if goal == "f1":
+        removed = [row["moderator"] == "removed" for row in ROWS]
+        assert_figures(promise["rules"][0], [v["action"] != "allow" for v in verdicts], removed)
+
+
+def test_a_budget_of_a_handful_of_comments_is_warned_of(tune, decided):
+    [rule] = tune(decided, "--block", "budget=0.2%")["rules"]
+    assert "is 8 of these comments, too few" in rule["warning"]
+
+
+def save_again(source, path, change):
+    """As a spreadsheet does in a country with decimal commas."""
+    with source.open(newline="") as file:
+        rows = list(csv.reader(file))
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        cells = ([re.sub(r"^(\d)\.(\d+)$", r"\1,\2", cell) for cell in row] for row in rows)
+        csv.writer(file, delimiter=";").writerows(change(list(cells)))
+    shutil.copy(Files.beside(source).summary, Files.beside(path).summary)
+    return path
+
+
+def test_a_csv_that_a_spreadsheet_saved_again_tunes_the_same(tune, labelled, tmp_path):
+    def tidy(rows):
+        return [["Our replay"], [], *(["note", *row] for row in rows), [""] * 5]
+
+    goals = ("--block", "f1", "--review", "budget=8%")
+    assert tune(save_again(labelled, tmp_path / "out.csv", tidy), *goals) == tune(labelled, *goals)
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "cause"),
+    [
+        ("author_id", "1,23457E+17", "author_id: it was rounded"),
+        ("score_toxic", "#VALUE!", "score_toxic: "),
+        ("created_at", "1/2/24 10:30", "created_at: "),
+    ],
+)
+def test_what_a_spreadsheet_lost_is_named(douse, labelled, tmp_path, column, cell, cause):
+    def spoil(rows):
+        rows[9][rows[0].index(column)] = cell
+        return rows
+
+    path = save_again(labelled, tmp_path / "out.csv", spoil)
+    assert cause in refusal(douse("tune", path, "--review", "f1"))

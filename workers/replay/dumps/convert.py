@@ -25,8 +25,8 @@ _PLAUSIBLE_YEARS = range(1980, 2200)
 _NOBODY = frozenset(["", "[deleted]"])
 _NULL_CELLS = _NOBODY | {"NULL", "null", "\\N", "NA", "N/A", "#N/A", "None", "<NA>"}
 _NULL_CELLS |= {"NaN", "nan", "NaT"}
-_ROUNDED = re.compile(r"\d[.,]\d+[Ee]\+\d+")
-_WAS_ROUNDED = "it was rounded to a float, so export it again as text"
+ROUNDED = re.compile(r"\d[.,]\d+[Ee]\+\d+")
+WAS_ROUNDED = "it was rounded to a float, so export it again as text"
 _DECISIONS = {
     **dict.fromkeys(["removed", "remove", "deleted", "delete", "rejected", "reject"], 1.0),
     **dict.fromkeys(["blocked", "block", "hidden", "spam", "trash", "uphold", "upheld"], 1.0),
@@ -92,8 +92,8 @@ class Converter:
         for field, column in self._times:
             if value := get(record, column):
                 values[field] = value
-                if type(value) is str and "E+" in value and _ROUNDED.fullmatch(value):
-                    raise ValueError(f"bad {field}: {_WAS_ROUNDED}")
+                if type(value) is str and "E+" in value and ROUNDED.fullmatch(value):
+                    raise ValueError(f"bad {field}: {WAS_ROUNDED}")
         try:
             comment = _validate(values)
             created, updated = comment.created_at, comment.updated_at
@@ -118,7 +118,7 @@ class Converter:
             return time if time is None else _validate_time(time)
         except ValueError as error:
             cause = "not a real date" if isinstance(error, ValidationError) else error
-            raise ValueError(f"bad {field}: {cause}") from None
+            raise ValueError(f"bad {field}: {cause} (--field {field}= does without it)") from None
 
     def _read_labels(self, record: dict[str, Any]) -> dict[str, float]:
         labels: dict[str, float] = {}
@@ -149,8 +149,8 @@ def _name(field: str, value: Any) -> str:
     if isinstance(value, dict | list):
         raise ValueError(f"bad {field}: it is an object or a list, so name a value inside it")
     name = as_id(value.decode() if isinstance(value, bytes) else value)
-    if ("+" in name and _ROUNDED.fullmatch(name)) or (type(value) is float and value > 2**53):
-        raise ValueError(f"bad {field}: {_WAS_ROUNDED}")
+    if ("+" in name and ROUNDED.fullmatch(name)) or (type(value) is float and value > 2**53):
+        raise ValueError(f"bad {field}: {WAS_ROUNDED}")
     return name
 
 
