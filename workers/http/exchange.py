@@ -20,6 +20,10 @@ from .errors import Refusal
 log = logging.getLogger(__name__)
 
 MAX_BODY = 8 * 2**20
+_MOST_BYTES_IN_HAND = 128 * 2**20
+_SMALL_BODY = 128 * 2**10
+"""Single comments are still taken while large bodies are refused."""
+_LULL_SECONDS = 0.5
 
 Endpoint = Callable[[bytes, Mapping[str, str]], Awaitable[Any]]
 """From a request's body and query to the document that answers it."""
@@ -33,49 +37,90 @@ def json_response(
     )
 
 
-def posted_to(endpoint: Endpoint, timeout: float) -> Handler:
-    async def handle(request: web.Request) -> web.Response:
-        return json_response(await endpoint(await _read(request, timeout), request.query))
+class Traffic:
+    """The requests in hand."""
 
-    return handle
+    def __init__(self, timeout: float) -> None:
+        self._timeout = timeout
+        self._requests = 0
+        self._bytes = 0
+        self._last_answer = 0.0
+        self._draining = False
 
+    def posted_to(self, endpoint: Endpoint) -> Handler:
+        async def handle(request: web.Request) -> web.Response:
+            chunks: list[bytes] = []
+            try:
+                await self._read(request, chunks)
+                chunks[:] = [b"".join(chunks)]
+                return json_response(await endpoint(chunks[0], request.query))
+            finally:
+                self._bytes -= sum(map(len, chunks))
 
-def answered(route: str, handler: Handler, timeout: float) -> Handler:
-    """Turns errors into refusals, and cuts off a client that does not take its answer."""
-    seconds = metrics.HTTP_SECONDS.labels(route)
-    counter_for = cache(lambda status: metrics.HTTP_REQUESTS.labels(route, status))
+        return handle
 
-    async def handle(request: web.Request) -> web.StreamResponse:
-        started = time.perf_counter()
+    def answered(self, route: str, handler: Handler) -> Handler:
+        """Turns errors into refusals, and cuts off a client that does not take its answer."""
+        seconds = metrics.HTTP_SECONDS.labels(route)
+        counter_for = cache(lambda status: metrics.HTTP_REQUESTS.labels(route, status))
+
+        async def handle(request: web.Request) -> web.StreamResponse:
+            started = time.perf_counter()
+            self._requests += 1
+            try:
+                response = await _response_or_refusal(handler, request)
+                if self._draining or not request.content.is_eof():
+                    response.force_close()
+                counter_for(response.status).inc()
+                seconds.observe(time.perf_counter() - started)
+                await _send(request, response, self._timeout)
+                return response
+            finally:
+                self._requests -= 1
+                self._last_answer = time.perf_counter()
+
+        return handle
+
+    async def drain(self, seconds: float) -> None:
+        """Closes each connection with its next answer, and waits for a lull.
+
+        aiohttp's own stop reads no further, so it would drop requests that are on their way.
+        """
+        self._draining = True
+        deadline = time.perf_counter() + seconds
+        while (now := time.perf_counter()) < deadline:
+            if not self._requests and now > self._last_answer + _LULL_SECONDS:
+                return
+            await asyncio.sleep(0.02)
+
+    async def _read(self, request: web.Request, chunks: list[bytes]) -> None:
+        size = 0
         try:
-            response = await handler(request)
-        except Exception as error:
-            refusal = _as_refusal(error)
-            response = json_response(refusal.envelope, refusal.code, refusal.headers)
-            if not request.content.is_eof():
-                response.force_close()
-        counter_for(response.status).inc()
-        seconds.observe(time.perf_counter() - started)
-        await _send(request, response, timeout)
-        return response
+            _check_size(request.content_length or 0)
+            async with asyncio.timeout(None if request.content.is_eof() else self._timeout):
+                while chunk := await request.content.readany():
+                    chunks.append(chunk)
+                    self._bytes += len(chunk)
+                    _check_size(size := size + len(chunk))
+                    if self._bytes > _MOST_BYTES_IN_HAND and size > _SMALL_BODY:
+                        raise Refusal(429, "Too many large requests at once: try again shortly.")
+        except TimeoutError:
+            raise Refusal(408, f"The body did not arrive within {self._timeout:g} s.") from None
+        except web.RequestPayloadError:
+            raise Refusal(400, "The body is not encoded as its headers say.") from None
 
-    return handle
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY:
+        raise Refusal(413, f"A body may hold {MAX_BODY >> 20} MiB: send it in parts.")
 
 
-async def _read(request: web.Request, timeout: float) -> bytes:
+async def _response_or_refusal(handler: Handler, request: web.Request) -> web.StreamResponse:
     try:
-        if (length := request.content_length or 0) > MAX_BODY:
-            raise web.HTTPRequestEntityTooLarge(MAX_BODY, length)
-        if request.content.is_eof():
-            return await request.read()
-        async with asyncio.timeout(timeout):
-            return await request.read()
-    except TimeoutError:
-        raise Refusal(408, f"The body did not arrive within {timeout:g} s.") from None
-    except web.HTTPRequestEntityTooLarge:
-        raise Refusal(413, f"A body may hold {MAX_BODY >> 20} MiB: send it in parts.") from None
-    except web.RequestPayloadError:
-        raise Refusal(400, "The body is not encoded as its headers say.") from None
+        return await handler(request)
+    except Exception as error:
+        refusal = _as_refusal(error)
+        return json_response(refusal.envelope, refusal.code, refusal.headers)
 
 
 async def _send(request: web.Request, response: web.StreamResponse, timeout: float) -> None:

@@ -1,11 +1,13 @@
 """/v1/moderate and /v1/decisions."""
 
-from collections.abc import Callable, Mapping
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from typing_extensions import TypedDict
 
-from ...schemas.comment import BadMessage
+from ...schemas.comment import BadMessage, Comment
+from ...schemas.decision import Decision
 from ...schemas.escalation import Escalation
 from ...schemas.settings import Settings
 from ...schemas.verdict import Verdict
@@ -48,6 +50,17 @@ class Moderation:
         record = _wants_record(query)
         records = self._required_records() if record else self._records
         comments = _one_or_list(body, lambda document: comment_from(document, self._paths))
+        judging = self._judge(comments, records, record=record)
+        # A client that stops waiting has still posted its comment.
+        return await (asyncio.shield(judging) if record else judging)
+
+    async def decide(self, body: bytes, _: Mapping[str, str]) -> Decided:
+        records = self._required_records()
+        return await asyncio.shield(self._apply(_one_or_list(body, decision_from), records))
+
+    async def _judge(
+        self, comments: Sequence[Comment], records: Records | None, *, record: bool
+    ) -> Moderated:
         escalations: list[Escalation] = []
         with self._scoring.admit(places_for(comments)):
             verdicts = await self._scoring.score(comments, html=self._settings.html)
@@ -62,9 +75,7 @@ class Moderation:
         self._scoring.count(verdicts, escalations)
         return {"verdicts": verdicts, "escalations": escalations, "recorded": record}
 
-    async def decide(self, body: bytes, _: Mapping[str, str]) -> Decided:
-        records = self._required_records()
-        decisions = _one_or_list(body, decision_from)
+    async def _apply(self, decisions: Sequence[Decision], records: Records) -> Decided:
         with self._scoring.admit(len(decisions)):
             escalations = await records.decide(decisions)
         metrics.DECISIONS.inc(len(decisions))

@@ -8,9 +8,10 @@ from typing import Any, Literal, NamedTuple
 from ...schemas.decision import Decision
 from ...schemas.escalation import Escalation
 from ...schemas.verdict import Verdict
-from ..history.store import HistoryUnavailable
+from ..history.store import HistoryUnavailable, Store
 from ..moderator import Moderator
 from .batcher import Batcher
+from .repeats import PruningDelay, dated
 
 log = logging.getLogger(__name__)
 
@@ -18,15 +19,20 @@ log = logging.getLogger(__name__)
 class _Job(NamedTuple):
     kind: Literal["read", "record", "decide"]
     items: Sequence[Any]
-    changes: set[str]
-    """The authors whose records it may change."""
+    authors: set[str]
+
+    @property
+    def changes(self) -> set[str]:
+        return set() if self.kind == "read" else self.authors
 
 
 class Records:
     """Each call raises HistoryUnavailable while Redis is down, and is safe to repeat."""
 
-    def __init__(self, moderator: Moderator) -> None:
+    def __init__(self, moderator: Moderator, store: Store) -> None:
         self._moderator = moderator
+        self._store = store
+        self._pruning = PruningDelay(moderator)
         self._batcher = Batcher("history", self._exchange)
         self._down = False
 
@@ -34,8 +40,7 @@ class Records:
         authors = {author for verdict in verdicts if (author := verdict["author_id"])}
         if not authors:
             return []
-        job = _Job("record", verdicts, authors) if write else _Job("read", verdicts, set())
-        return await self._submit(job)
+        return await self._submit(_Job("record" if write else "read", verdicts, authors))
 
     async def decide(self, decisions: Sequence[Decision]) -> list[Escalation]:
         return await self._submit(_Job("decide", decisions, {d.author_id for d in decisions}))
@@ -73,8 +78,13 @@ class Records:
     def _call(self, jobs: list[_Job]) -> list[Escalation]:
         items = [item for job in jobs for item in job.items]
         if jobs[0].kind == "decide":
-            return self._moderator.decide(items)
-        return self._moderator.remember(items, write=jobs[0].kind == "record")
+            decisions = dated(items, self._store, self._moderator.settings.escalation)
+            escalations = self._moderator.decide(decisions)
+        else:
+            escalations = self._moderator.remember(items, write=jobs[0].kind == "record")
+        authors = {author for job in jobs for author in job.authors}
+        self._pruning.after_call(authors, {escalation["author_id"] for escalation in escalations})
+        return escalations
 
 
 def _calls(jobs: Sequence[_Job]) -> list[list[int]]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 import uvloop
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from ...schemas.errors import UserError
@@ -18,7 +19,7 @@ from ..moderator import Moderator
 from ..observe.probes import probe_routes, serve_probes
 from .access import Access
 from .errors import Refusal
-from .exchange import MAX_BODY, Endpoint, answered, json_response, posted_to
+from .exchange import Endpoint, Traffic, json_response
 from .moderation import Moderation
 from .openapi import openapi_document
 from .perspective.analyzer import Analyzer
@@ -29,8 +30,7 @@ from .scoring import Scoring
 
 log = logging.getLogger(__name__)
 
-_DRAIN_SECONDS = 4.0
-"""aiohttp waits this long twice before it gives up on a request."""
+_DRAIN_SECONDS = 7.0
 
 
 def run(
@@ -41,7 +41,7 @@ def run(
     access = Access(settings.http)
     store = _store_if_set(settings)
     moderator = make_moderator(settings, store)
-    uvloop.run(_serve(moderator, Records(moderator) if store else None, access))
+    uvloop.run(_serve(moderator, Records(moderator, store) if store else None, access))
 
 
 def _store_if_set(settings: Settings) -> RedisStore | None:
@@ -59,17 +59,20 @@ async def _serve(moderator: Moderator, records: Records | None, access: Access) 
         loop.add_signal_handler(number, stopping.set)
     # Neither probe asks Redis: Perspective's calls go on without it.
     probes = probe_routes(alive=lambda: True, ready=lambda: not stopping.is_set())
+    traffic = Traffic(settings.timeout)
+    logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
     runner = web.AppRunner(
-        _application(moderator, records, access, probes),
+        _application(moderator, records, access, probes, traffic),
         access_log=None,  # A request's line may hold the key.
         handler_cancellation=True,
         keepalive_timeout=settings.idle_timeout,
         lingering_time=settings.timeout,
-        shutdown_timeout=_DRAIN_SECONDS,
+        shutdown_timeout=0.1,  # It follows the drain.
     )
     await runner.setup()
+    site = web.TCPSite(runner, settings.host, settings.port, backlog=1024)
     try:
-        await web.TCPSite(runner, settings.host, settings.port, backlog=1024).start()
+        await site.start()
     except OSError as error:
         raise UserError(
             f"cannot listen on {settings.host} port {settings.port}: {error.strerror}"
@@ -81,11 +84,23 @@ async def _serve(moderator: Moderator, records: Records | None, access: Access) 
     log.info("serving %s on http://%s", moderator.scorer.primary.name, address)
     await stopping.wait()
     log.info("stopping")
+    await site.stop()
+    await traffic.drain(_DRAIN_SECONDS)
     await runner.cleanup()
 
 
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """aiohttp logs a traceback for each malformed request, which has had its 400."""
+    error = record.exc_info and record.exc_info[1]
+    return not isinstance(error, HttpProcessingError | web.RequestPayloadError)
+
+
 def _application(
-    moderator: Moderator, records: Records | None, access: Access, probes: Sequence[web.RouteDef]
+    moderator: Moderator,
+    records: Records | None,
+    access: Access,
+    probes: Sequence[web.RouteDef],
+    traffic: Traffic,
 ) -> web.Application:
     settings = moderator.settings.http
     scoring = Scoring(moderator)
@@ -109,6 +124,8 @@ def _application(
         return json_response(openapi)
 
     async def discover(request: web.Request) -> web.Response:
+        if not request.host.isascii():
+            raise Refusal(400, "The Host header is not ASCII.")
         # Behind a proxy that ends TLS, an http:// root would have clients send their key in clear.
         secure = request.headers.get("X-Forwarded-Proto", "").startswith("https")
         return json_response(discovery_document(f"http{'s' * secure}://{request.host}/"))
@@ -120,14 +137,13 @@ def _application(
             raise refusal
         raise Refusal(404, f"No such route. POST to one of {', '.join(endpoints)}.")
 
-    app = web.Application(client_max_size=MAX_BODY)
+    app = web.Application()
     for path, endpoint in endpoints.items():
-        handler = guarded(posted_to(endpoint, settings.timeout))
-        app.router.add_post(path, answered(path, handler, settings.timeout))
+        app.router.add_post(path, traffic.answered(path, guarded(traffic.posted_to(endpoint))))
     pages = {probe.path: probe.handler for probe in probes}
     pages["/metrics"] = guarded(pages["/metrics"])
     pages |= {"/openapi.json": describe, "/$discovery/rest": discover}
     for path, handler in pages.items():
-        app.router.add_get(path, answered(path, handler, settings.timeout))
-    app.router.add_route("*", "/{path:.*}", answered("other", miss, settings.timeout))
+        app.router.add_get(path, traffic.answered(path, handler))
+    app.router.add_route("*", "/{path:.*}", traffic.answered("other", miss))
     return app

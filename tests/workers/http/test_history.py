@@ -1,15 +1,19 @@
+import json
 import signal
 from collections import defaultdict
+from types import SimpleNamespace
 from uuid import uuid4
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from douse.workers.http import repeats
 from douse.workers.http.records import _calls, _Job
 from support.door import SERVE, Door
+from support.tools import wait_for
 
-CHECK, RECORD = "/v1/moderate", "/v1/moderate?record=true"
+CHECK, RECORD, DECIDE = "/v1/moderate", "/v1/moderate?record=true", "/v1/decisions"
 ANALYZE = {"comment": {"text": "idiot"}, "requestedAttributes": {"TOXICITY": {}}}
 
 
@@ -44,6 +48,75 @@ def test_a_repeated_request_counts_once_and_returns_its_escalation_again(door):
     assert standing(door, "repeater") == {"points": 4, "level": "warn"}
 
 
+@pytest.mark.parametrize("when", [None, "2026-01-01T00:00:00Z", "2999-01-01T00:00:00Z"])
+def test_a_repeated_decision_returns_its_escalation_again(door, when):
+    author = uuid4().hex
+    door.post(RECORD, threat("c", author) | {"created_at": "2025-12-31T00:00:00Z"})
+    pardon = {"decision": "pardon", "id": "c", "author_id": author, "decided_at": when}
+    first, second = (door.post(DECIDE, pardon).body["escalations"] for _ in range(2))
+    assert [e["new_level"] for e in first] == ["none"]
+    assert second == first
+
+
+def test_of_undated_decisions_the_last_holds(door):
+    def points_after(*words):
+        door.post(DECIDE, [{"decision": word, "id": "c", "author_id": "torn"} for word in words])
+        return standing(door, "torn")["points"]
+
+    door.post(RECORD, threat("c", "torn"))
+    assert [points_after(word) for word in ("pardon", "uphold", "pardon")] == [0, 4, 0]
+    assert [points_after("pardon", "uphold") for _ in range(2)] == [4, 4]
+    assert points_after("pardon", "uphold", "pardon") == 0
+    door.post(RECORD, threat("c", "torn") | {"text": "I will hurt you more"})
+    assert standing(door, "torn")["points"] == 4
+    assert points_after("pardon") == 0
+
+
+@pytest.mark.parametrize(("count", "days_apart"), [(300, 0), (3, 100)])
+def test_a_repeated_list_returns_escalations_that_pruning_would_erase(door, count, days_apart):
+    author = uuid4().hex
+    comments = [
+        threat(n, author) | {"created_at": 1_700_000_000 + n + n * days_apart * 86400}
+        for n in range(count)
+    ]
+    first = door.post(RECORD, comments).body["escalations"]
+    assert len(first) == 3
+    for _ in range(2):
+        standing(door, author)
+        assert door.post(RECORD, comments).body["escalations"] == first
+
+
+def test_pruning_waits_only_for_the_escalated_and_not_for_ever(monkeypatch):
+    unpruned = []
+
+    def defer_pruning():
+        unpruned.append("call")
+        return unpruned.pop
+
+    delay = repeats.PruningDelay(SimpleNamespace(defer_pruning=defer_pruning))
+    delay.after_call({"flooder"}, {"flooder"})
+    delay.after_call({"other"}, set())
+    assert len(unpruned) == 1
+    for _ in range(2000):
+        delay.after_call({"flooder"}, set())
+    assert len(unpruned) == 500
+    monkeypatch.setattr(repeats, "time", SimpleNamespace(monotonic=lambda: float("inf")))
+    delay.after_call({"other"}, set())
+    assert unpruned == []
+
+
+def test_a_client_that_stops_waiting_loses_no_strike(door):
+    body = json.dumps(threat("c", "impatient"))
+    door.hold()
+    with door.connect() as connection:
+        head = f"POST {RECORD} HTTP/1.1\r\nHost: a\r\nContent-Length: {len(body)}\r\n\r\n"
+        connection.sendall((head + body).encode())
+        door.settle()
+    door.settle()
+    door.release()
+    wait_for(lambda: standing(door, "impatient")["points"] == 4, "the strike", 30)
+
+
 def test_a_held_authors_draft_goes_to_review_until_a_pardon(door):
     def action():
         draft = {"id": "draft", "text": "hello", "author_id": "held"}
@@ -52,7 +125,7 @@ def test_a_held_authors_draft_goes_to_review_until_a_pardon(door):
     door.post(RECORD, [threat("a", "held"), threat("b", "held")])
     assert action() == "review"
     pardon = {"decision": "pardon", "id": "a", "author_id": "held"}
-    [fall] = door.post("/v1/decisions", pardon).body["escalations"]
+    [fall] = door.post(DECIDE, pardon).body["escalations"]
     assert (fall["old_level"], fall["new_level"], fall["cause"]) == ("hold", "warn", "pardon")
     assert action() == "allow"
 
@@ -60,7 +133,7 @@ def test_a_held_authors_draft_goes_to_review_until_a_pardon(door):
 def test_a_list_with_a_bad_item_records_nothing(door):
     assert door.post(RECORD, [threat("a", "partial"), {"id": "b"}]).status == 400
     assert standing(door, "partial")["points"] == 0
-    answer = door.post("/v1/decisions", {"decision": "forgive", "id": "a", "author_id": "u"})
+    answer = door.post(DECIDE, {"decision": "forgive", "id": "a", "author_id": "u"})
     assert (answer.status, answer.body["error"]["message"][:12]) == (400, "bad decision")
 
 
@@ -119,7 +192,7 @@ def test_optional_redis_lets_verdicts_flow_but_loses_no_decision(open_door, tmp_
     answer = door.post(RECORD, threat("c", "u")).body
     assert (answer["verdicts"][0]["degraded"], answer["recorded"]) == (["history"], False)
     pardon = {"decision": "pardon", "id": "c", "author_id": "u"}
-    assert door.post("/v1/decisions", pardon).status == 503
+    assert door.post(DECIDE, pardon).status == 503
 
 
 def test_a_wrong_redis_address_stops_start_up(tmp_path):

@@ -70,6 +70,7 @@ def test_corals_request_gets_perspectives_answer(door):
         request("idiot " + "é" * 10_237, languages=["en"]),
         request("yo i got me a gat ill shoot u idiot"),
         request(f"{SPANISH} idiot", languages=["en"]),
+        request(f"idiot {SPANISH * 5}"),
         request("<you idiot>"),
         request(comment={"text": "<p>id<b>io</b>t</p>", "type": "HTML"}),
     ],
@@ -96,6 +97,11 @@ def test_other_spellings_of_a_request_are_scored(door, body):
         (request(languages=["en", "de"]), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
         (request(SPANISH), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
         (request("Ты полный идиот, и никто тебя не любит"), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
+        (request(languages=["es"]), "LANGUAGE_NOT_SUPPORTED_BY_ATTRIBUTE"),
+        (
+            request(requestedAttributes=dict.fromkeys(range(101)), dropUnsupportedAttributes=True),
+            "INVALID_REQUEST",
+        ),
         (request(comment="text"), "INVALID_REQUEST"),
         (b"{", "INVALID_REQUEST"),
         ([], "INVALID_REQUEST"),
@@ -160,6 +166,11 @@ def test_feedback_is_kept_in_a_private_file_that_training_reads(open_door, tmp_p
     assert (labelled.texts, labelled.labels) == (texts, ("toxic", "obscene"))
     assert json.dumps(labelled.targets.tolist()) == "[[1.0, 0.5], [0.0, NaN]]"
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
+
+    path.unlink()
+    for status in ("APPROVED", "HIGHLIGHTED", "DELETED"):
+        assert door.post(SUGGEST, suggestion(f"Coral {status}", **{status: 1})).status == 200
+    assert read_labelled([path]).targets.tolist() == [[0], [0], [1]]
 
     path.unlink()
     path.mkdir()

@@ -1,5 +1,7 @@
 import json
 import socket
+from contextlib import ExitStack
+from select import select
 
 import pytest
 
@@ -121,16 +123,48 @@ def test_slow_clients_are_cut_off(open_door):
             wait_for(lambda: not never_reads.send(b"\r\n"), "the cut", 30)
 
 
-def test_sigterm_answers_the_requests_in_hand(open_door):
+def test_large_bodies_in_hand_are_bounded_and_small_ones_still_pass(door):
+    large = json.dumps(COMMENT).encode().ljust(8 * 2**20)
+    with ExitStack() as uploads:
+        connections = [uploads.enter_context(door.connect()) for _ in range(17)]
+        for connection in connections:
+            connection.sendall(head(len(large)) + large[:-1])
+        [refused, *_], _, _ = select(connections, [], [], 30)
+        assert b" 429 " in refused.recv(100)
+        door.settle()
+        assert door.post(MODERATE, COMMENT).status == 200
+    wait_for(lambda: door.post(MODERATE, large).status == 200, "room", 30)
+
+
+def test_malformed_http_gets_400_and_no_traceback(door):
+    for request in (b"GET /a b c\r\n\r\n", b"GET /$discovery/rest HTTP/1.1\r\nHost: \xff\r\n\r\n"):
+        with door.connect() as connection:
+            connection.sendall(request)
+            assert b" 400 " in connection.recv(100)
+    assert door.send(MODERATE, b"not gzip", {"Content-Encoding": "gzip"})().status == 400
+    door.settle()
+    assert "exception" not in door.log
+
+
+def test_sigterm_answers_the_requests_in_hand_or_on_their_way(open_door):
     door = open_door()
     door.hold()
     queued = door.send(MODERATE, COMMENT)
-    with door.connect():
+    body = json.dumps(COMMENT).encode()
+    request = head(len(body)) + body
+    with door.connect(), door.connect() as unsent, door.connect() as half_sent:
+        half_sent.sendall(request[:-5])
         door.settle()
         door.process.terminate()
         wait_for(lambda: "stopping" in door.log, "the stop")
+        unsent.sendall(request)
+        half_sent.sendall(request[-5:])
         door.release()
         assert (door.held().status, queued().status) == (200, 200)
+        for connection in (unsent, half_sent):
+            answer = connection.makefile("rb").read()
+            assert answer.startswith(b"HTTP/1.1 200")
+            assert b"Connection: close" in answer
         assert door.process.wait(10) == 0
 
 

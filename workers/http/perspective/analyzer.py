@@ -9,6 +9,8 @@ from .language import Languages, languages_of
 from .messages import LABEL_OF, AnalyzeCommentRequest, read_request, refusal, unknown_attribute
 from .sentences import split_sentences
 
+_ABUSIVE = 0.5
+
 
 class Analyzer:
     def __init__(self, scoring: Scoring, labels: Sequence[str]) -> None:
@@ -18,14 +20,18 @@ class Analyzer:
     async def analyze(self, body: bytes, _: Mapping[str, str]) -> dict[str, Any]:
         request = read_request(AnalyzeCommentRequest, body)
         text = request.checked_text()
-        languages = languages_of(request, text)
-        thresholds = self._thresholds(request, languages)
         sentences = split_sentences(text) if request.span_annotations else []
         # A text of one sentence is scored once.
         texts = list(dict.fromkeys([text, *(sentence.text for sentence in sentences)]))
         comments = [Comment.model_validate({"id": "perspective", "text": part}) for part in texts]
         with self._scoring.admit(places_for(comments)):
             verdicts = await self._scoring.score(comments, html=request.is_html)
+        abusive = max(verdicts[0]["scores"].values()) >= _ABUSIVE
+        languages = languages_of(request, text)
+        if abusive and not request.languages:
+            # Or abuse padded with another language would get an error, and so be published.
+            languages = languages._replace(used=["en"])
+        thresholds = self._thresholds(request, languages)
         self._scoring.count(verdicts[:1])
         scores = {part: verdict["scores"] for part, verdict in zip(texts, verdicts, strict=True)}
         attributes: dict[str, dict[str, Any]] = {}

@@ -16,6 +16,9 @@ from ..scoring import Scoring
 from .language import languages_of
 from .messages import LABEL_OF, SuggestCommentScoreRequest, read_request, refusal, unknown_attribute
 
+_CORALS_STATUSES = {"APPROVED": False, "HIGHLIGHTED": False, "DELETED": True}
+"""Coral names the moderator's decision where an attribute would be. True is toxic."""
+
 
 class Feedback:
     """Without a file, feedback is checked, acknowledged and dropped."""
@@ -36,11 +39,14 @@ class Feedback:
         languages = languages_of(request, text)
         row: dict[str, Any] = {"comment_text": html_to_text(text) if request.is_html else text}
         for name, scores in request.attribute_scores.items():
-            if name not in LABEL_OF:
+            value = scores.summary_score.value
+            if name in _CORALS_STATUSES:
+                label, value = "toxic", value if _CORALS_STATUSES[name] else 1 - value
+            elif not (label := LABEL_OF.get(name)):
                 raise unknown_attribute(name)
             if languages.unsupported:
                 raise languages.refusal_for(name)
-            row[LABEL_OF[name]] = scores.summary_score.value
+            row[label] = value
         row |= {"community": request.community_id, "received_at": datetime.now(UTC)}
         if self._writer:
             with self._scoring.admit(1):

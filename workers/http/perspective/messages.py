@@ -10,6 +10,7 @@ from ....schemas.wire import parse_json
 from ..errors import Refusal
 
 MAX_TEXT_BYTES = 20 * 1024
+_MAX_ITEMS = 100
 _LABELS = {
     "TOXICITY": "toxic",
     "SEVERE_TOXICITY": "severe_toxic",
@@ -29,7 +30,15 @@ def _whole_characters(value: Any) -> Any:
     return value
 
 
+def _few(value: Any) -> Any:
+    """pydantic's own limit on a mapping applies only once it has read every item."""
+    if isinstance(value, dict | list) and len(value) > _MAX_ITEMS:
+        raise ValueError(f"over {_MAX_ITEMS} items")
+    return value
+
+
 Text = Annotated[str, BeforeValidator(_whole_characters)]
+Few = BeforeValidator(_few)
 
 
 class _Message(BaseModel):
@@ -63,7 +72,7 @@ class AttributeScores(_Message):
 
 class CommentRequest(_Message):
     comment: TextEntry | None = None
-    languages: Annotated[list[Text], Field(max_length=100)] | None = None
+    languages: Annotated[list[Text], Few] | None = None
     client_token: Text | None = None
 
     @property
@@ -83,13 +92,13 @@ class CommentRequest(_Message):
 
 
 class AnalyzeCommentRequest(CommentRequest):
-    requested_attributes: dict[Text, AttributeParameters | None] | None = None
+    requested_attributes: Annotated[dict[Text, AttributeParameters | None], Few] | None = None
     span_annotations: bool | None = None
     drop_unsupported_attributes: bool | None = None
 
 
 class SuggestCommentScoreRequest(CommentRequest):
-    attribute_scores: dict[Text, AttributeScores] | None = None
+    attribute_scores: Annotated[dict[Text, AttributeScores], Few] | None = None
     community_id: Text | None = None
 
 
