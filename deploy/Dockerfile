@@ -9,6 +9,8 @@ ARG TORCH=cpu
 # "transformers" adds what DOUSE_MODEL=hf:REPO needs.
 ARG EXTRAS=""
 ENV UV_TORCH_BACKEND=$TORCH UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 VIRTUAL_ENV=/opt/douse
+# On arm64, faust-streaming and pycld2 have no wheels.
+RUN apt-get update && apt-get install --yes --no-install-recommends g++
 RUN pip install --no-cache-dir uv && uv venv $VIRTUAL_ENV
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./

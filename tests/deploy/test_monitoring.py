@@ -38,6 +38,10 @@ FAULTS = {
     "DouseDegraded": ('douse_degraded_total{part="model"}', "0+5x30"),
     "DouseDeadLetters": ("douse_dead_letters_total{}", "3x25 4x5"),
     "DouseBlocksSurge": ('douse_comments_total{action="block"}', "0+4000x30"),
+    "DouseHttpRefusing": (
+        'douse_http_requests_total{route="/v1alpha1/comments:analyze",status="400"}',
+        "0+5x30",
+    ),
     "DouseHttpFailing": ('douse_http_requests_total{route="/v1/moderate",status="429"}', "0+60x30"),
 }
 

@@ -53,6 +53,15 @@ groups:
         annotations:
           summary: Over a quarter of comments are blocked. It is a raid, or a bad threshold or model.
 
+      - alert: DouseHttpRefusing
+        expr: >-
+          sum by (job, route) (rate(douse_http_requests_total{route=~"/v1.*", status=~"400|408|409|413"}[5m]))
+          > 0.25 * sum by (job, route) (rate(douse_http_requests_total{route=~"/v1.*"}[5m]))
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: Over a quarter of calls to {{ $labels.route }} are refused. Check the client's language and attributes.
+
       - alert: DouseHttpFailing
         expr: >-
           sum by (job) (rate(douse_http_requests_total{route=~"/v1.*", status=~"401|429|5.."}[5m]))
