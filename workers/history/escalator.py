@@ -16,7 +16,10 @@ from .store import Log, Pruning, Store
 
 
 class Escalator:
-    """Each call may be repeated: it changes nothing more, and returns the same escalations."""
+    """A repeated call changes nothing more, and returns the same escalations.
+
+    A decision is a repeat only if it has the same `decided_at`.
+    """
 
     def __init__(self, store: Store, settings: Escalating) -> None:
         self._store = store
