@@ -10,6 +10,7 @@ import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet
 
+from ...models.data.columns import find_column
 from ...models.data.records import Unreadable
 from ...models.data.streams import Source
 from ...models.data.tables import Table
@@ -109,6 +110,7 @@ def _csv_rows(path: Path, names: list[str]) -> Iterator[list[dict[str, str]]]:
     """By the reader of dumps, since a spreadsheet may have saved the file again."""
     with Source(path) as source:
         table, rows, characters = Table(source, names), [], 0
+        table.columns = [find_column(names, [column]) or column for column in table.columns]
         if missing := [name for name in names if name not in table.columns]:
             raise ValueError(f"it has no column {missing[0]}")
         for line, row in table:
@@ -127,7 +129,7 @@ def _typed(cells: Any, field: pa.Field) -> Any:
         raise ValueError(WAS_ROUNDED)
     if field.type == pa.float64():
         cells = pc.replace_substring(cells, ",", ".")
-    if field.type != pa.string():
+    if field.name not in _USERS_TEXT:
         cells = pc.utf8_trim_whitespace(cells)
     if field.name != "rules":
         cells = pc.if_else(pc.equal(cells, ""), None, cells)

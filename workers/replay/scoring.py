@@ -10,15 +10,16 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import joblib
-from pydantic import TypeAdapter
+import orjson
 
-from ...schemas.comment import Comment
 from ...schemas.errors import UserError
 from ...schemas.settings import Fallback, Settings
 from ...schemas.wire import encode
@@ -32,7 +33,6 @@ _NO_DEADLINE = Fallback(deadline=365 * 86400)
 # A batch is many objects and no cycles, which the collector would go through again and again.
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _NO_POINTS = {"points": 0.0, "level": "none"}
-_BATCH = TypeAdapter(list[tuple[Comment, dict[str, float]]])
 
 
 class Part(NamedTuple):
@@ -75,13 +75,34 @@ def score_parts(
 def _batches(rows: Iterable[Row], most_rows: int) -> Iterator[bytes]:
     """As JSON, which crosses to another process several times faster than pickled comments."""
     batch, characters = [], 0
-    for _, comment, labels in rows:
+    for _, c, labels in rows:
         if len(batch) == most_rows or characters > _BATCH_CHARACTERS:
             yield encode(batch)
             batch, characters = [], 0
-        batch.append((comment.__dict__, labels))
-        characters += len(comment.text)
+        batch.append((labels, c.created_at, c.updated_at, c.id, c.text, c.author_id, c.community))
+        characters += len(c.text)
     yield encode(batch)
+
+
+@dataclass(slots=True)
+class _Sent:
+    """Stands in for a Comment, which it would be a waste to validate a second time."""
+
+    labels: dict[str, float]
+    created_at: datetime | None
+    updated_at: datetime | None
+    id: str
+    text: str
+    author_id: str | None
+    community: str | None
+
+
+def _received(batch: bytes) -> list[Any]:
+    time = datetime.fromisoformat
+    return [
+        _Sent(labels, created and time(created), updated and time(updated), id_, text, author, site)
+        for labels, created, updated, id_, text, author, site in orjson.loads(batch)
+    ]
 
 
 class _Scorer:
@@ -110,15 +131,18 @@ class _Scorer:
         path = folder / f"{hashlib.sha256(self._recipe + batch).hexdigest()[:32]}.part"
         if path.exists():
             return Part(path, self._model, reused=True)
-        rows = _BATCH.validate_json(batch)
-        verdicts: list[Any] = self._moderator.score([comment for comment, _ in rows])
+        comments = _received(batch)
+        verdicts: list[Any] = self._moderator.score(comments)
         if verdicts and verdicts[0]["degraded"]:
-            raise UserError(f"the model {self._model.name} failed: try --resume, with fewer --jobs")
-        for verdict, (comment, labels) in zip(verdicts, rows, strict=True):
+            raise UserError(
+                f"the model {self._model.name} failed, and a replay keeps no scores of the "
+                "fallback: if memory ran out, pass --resume and fewer --jobs"
+            )
+        for verdict, comment in zip(verdicts, comments, strict=True):
             if comment.author_id is not None:
                 verdict["author"] = _NO_POINTS
-            if labels:
-                verdict["labels"] = labels
+            if comment.labels:
+                verdict["labels"] = comment.labels
         write_part(path, verdicts)
         return Part(path, self._model, reused=False)
 

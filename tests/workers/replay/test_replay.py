@@ -220,3 +220,11 @@ def test_the_public_samples_replay_whole(douse, data_dir, tmp_path):
     accounts = summary_of(tmp_path / "out.parquet")["dumps"]
     assert [(a["rows"], a["rejected"]) for a in accounts] == [(n, 0) for n in rows.values()]
     assert len(pq.read_table(tmp_path / "out.parquet")) == sum(a["scored"] for a in accounts)
+
+
+@pytest.mark.filterwarnings("ignore:invalid value")
+def test_the_fallback_never_stands_in_for_a_model_that_fails(douse, tmp_path):
+    model = write_word_model(tmp_path / "broken", strength=float("nan"))
+    write_lines(tmp_path / "dump.jsonl", community(3))
+    assert "failed" in refusal(douse("replay", "dump.jsonl", "-o", "out.jsonl", "--model", model))
+    assert not list(tmp_path.glob("out.*"))

@@ -185,6 +185,7 @@ def save_again(source, path, change):
 
 def test_a_csv_that_a_spreadsheet_saved_again_tunes_the_same(tune, labelled, tmp_path):
     def tidy(rows):
+        rows[0] = [name.title() for name in rows[0]]
         return [["Our replay"], [], *(["note", *row] for row in rows), [""] * 5]
 
     goals = ("--block", "f1", "--review", "budget=8%")

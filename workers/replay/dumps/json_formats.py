@@ -10,11 +10,12 @@ import orjson
 from ....models.data.records import Record, Unreadable, json_lines
 from ....models.data.streams import Source
 from ...markup import html_to_text
-from .json_stream import JsonStream, starts_with_page
+from .json_stream import LIST_KEYS, JsonStream, starts_with_page
 from .reading import Reading
 
 _JSON_START = re.compile(r'\[\s*[\[\]{]|\{\s*["}]|(?://|```).*\s*[\[{]')
 _LINE = re.compile(r"[^\r\n]+")
+_REPLY_KEYS = ("replies", "children", "comments")
 _YOUTUBE_KIND = re.compile(r'"kind"\s*:\s*"youtube#comment|"topLevelComment"\s*:')
 _YOUTUBE_MAPPING = {
     "text": "snippet.textOriginal",
@@ -33,12 +34,39 @@ def read_json(source: Source, text_path: str) -> Reading:
     start = source.start()
     by_lines = not start.startswith("[") and any(_object_lines(start))
     if by_lines and not starts_with_page(start, text_path):
-        reading = Reading("JSON Lines", json_lines(source.lines(), _loads))
+        name, records = "JSON Lines", json_lines(source.lines(), _loads)
     else:
-        reading = Reading("JSON", JsonStream(source.pieces(), source.name, text_path).records())
+        name, records = "JSON", JsonStream(source.pieces(), source.name, text_path).records()
     if _YOUTUBE_KIND.search(start):
-        return Reading("YouTube", _youtube_comments(reading.records), mapping=_YOUTUBE_MAPPING)
-    return reading
+        return Reading("YouTube", _youtube_comments(records), mapping=_YOUTUBE_MAPPING)
+    return Reading(name, _with_replies(records))
+
+
+def _with_replies(records: Iterable[Record]) -> Iterator[Record]:
+    """Each row, and then the replies nested in it, which share its position."""
+    for position, record in records:
+        if isinstance(record, Unreadable) or record.keys().isdisjoint(_REPLY_KEYS):
+            yield position, record
+            continue
+        thread = [record]
+        while thread:
+            comment = thread.pop()
+            thread += reversed(_take_replies(comment))
+            yield position, comment
+
+
+def _take_replies(comment: dict[str, Any]) -> list[dict[str, Any]]:
+    replies = []
+    for key in _REPLY_KEYS:
+        listed = comment.get(key)
+        if type(listed) is dict:  # A page of them.
+            listed = [
+                row for name in LIST_KEYS if type(rows := listed.get(name)) is list for row in rows
+            ]
+        if type(listed) is list and (found := [row for row in listed if type(row) is dict]):
+            replies += found
+            del comment[key]
+    return replies
 
 
 def _object_lines(start: str) -> list[bool]:

@@ -15,7 +15,7 @@ from ....schemas.errors import UserError
 
 Rows = Iterator[dict[str, Any] | Unreadable]
 
-_LIST_KEYS = ("comments", "items", "data", "results", "rows", "records", "messages", "posts")
+LIST_KEYS = ("comments", "items", "data", "results", "rows", "records", "messages", "posts")
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 _decode = json.JSONDecoder(strict=False).raw_decode
@@ -58,7 +58,7 @@ class JsonStream:
         for _ in self._parts("{", "}"):
             key = str(self._value()[0])
             self._expect(":")
-            if self._peek() == "[" and key in _LIST_KEYS and not self._is_comment(members):
+            if self._peek() == "[" and key in LIST_KEYS and not self._is_comment(members):
                 is_page = self.saw_page = True
                 yield from self._array()
             else:
@@ -72,7 +72,7 @@ class JsonStream:
             yield from self._rows_in(*self._value())
 
     def _rows_in(self, value: Any, raw: str) -> Rows:
-        keys = [key for key in _LIST_KEYS if key in value] if type(value) is dict else []
+        keys = [key for key in LIST_KEYS if key in value] if type(value) is dict else []
         lists = [value[key] for key in keys if type(value[key]) is list]
         # A page's own "message" is a status, if it has no id and its rows have texts.
         if lists and (

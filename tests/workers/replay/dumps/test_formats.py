@@ -121,3 +121,14 @@ def test_an_export_of_no_comments_has_no_rows(dump_of, contents):
 def test_what_cannot_be_read_at_all_is_explained(dump_of, contents, message):
     with pytest.raises(UserError, match=message):
         dump_of(contents)
+
+
+@pytest.mark.parametrize("shape", ["{}\n", "[{}]", '{{"comments": [{}]}}'])
+def test_nested_replies_are_rows_too(dump_of, shape):
+    def comment(number, **more):
+        return {"id": number, "text": "hi", **more}
+
+    second = comment(2, children=[comment(3, replies=[7, 8])], comments=0)
+    first = comment(1, replies=[second, comment(4, comments={"data": [comment(5)]})])
+    rows = dump_of(shape.format(json.dumps(first)))
+    assert [(row.position, row.comment.id) for row in rows] == [(1, id_) for id_ in "12345"]
