@@ -1,8 +1,10 @@
 """A finished replay, read back from any of its formats."""
 
+import tempfile
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import orjson
@@ -61,9 +63,11 @@ class Stored:
         self.summary = Summary.read(self.files.summary)
         self.labels = self.summary.model.labels
         self.rows = sum(self.summary.actions.values())
+        self._copy: IO[bytes] | None = None
 
-    def batches(self, stage: str) -> Iterator[Batch]:
-        tables = Columns(self.labels, self.summary.labels).read(self.path, self.files.format)
+    def batches(self, stage: str, *, text: bool = False) -> Iterator[Batch]:
+        """The `text` column is sure to be there only if asked for."""
+        tables = self._parsed() if text or self._copy is None else _read_copy(self._copy)
         done = 0
         with progress(stage) as update:
             try:
@@ -84,9 +88,27 @@ class Stored:
                 f"{self.path} does not have the {self.rows:,} rows that {self.files.summary} counts"
             )
 
+    def _parsed(self) -> Iterator[pa.Table]:
+        """Tuning makes several passes, so all but the text is copied to disk in a faster form."""
+        columns = Columns(self.labels, self.summary.labels)
+        schema = columns.schema.remove(columns.schema.get_field_index("text"))
+        copy = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, copy.close)
+        with pa.ipc.new_stream(copy, schema) as writer:
+            for table in columns.read(self.path, self.files.format):
+                if self._copy is None:
+                    writer.write_table(table.drop_columns("text"))
+                yield table
+        self._copy = self._copy or copy
+
     def escalations(self) -> Iterator[Any]:
         with self.files.escalations.open("rb") as file:
             try:
                 yield from map(orjson.loads, file)
             except orjson.JSONDecodeError:
                 raise UserError(f"{self.files.escalations} is damaged") from None
+
+
+def _read_copy(copy: IO[bytes]) -> Iterator[pa.Table]:
+    copy.seek(0)
+    return map(pa.table, pa.ipc.open_stream(copy))

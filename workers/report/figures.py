@@ -24,7 +24,7 @@ def gather(judged: Judged) -> dict[str, Any]:
     histograms = np.zeros((len(labels), _BARS), np.int64)
     truths = {label: _truth(label, stored.summary.labels) for label in labels}
     curves = {label: Curve() for label, truth in truths.items() if truth}
-    for batch in stored.batches("Reporting"):
+    for batch in stored.batches("Reporting", text=True):
         steps = steps_of(batch.scores)
         sample.add(batch, steps)
         examples.add(batch, steps)

@@ -80,7 +80,7 @@ def _spread(rows: NDArray[np.intp]) -> NDArray[np.intp]:
 
 
 def _examples(stored: Stored, numbers: NDArray[np.int64]) -> Iterator[tuple[int, dict[str, Any]]]:
-    for batch in stored.batches("Finding examples") if len(numbers) else ():
+    for batch in stored.batches("Finding examples", text=True) if len(numbers) else ():
         for number in numbers[(numbers >= batch.span.start) & (numbers < batch.span.stop)].tolist():
             row = number - batch.span.start
             scores = batch.scores[row]

@@ -91,7 +91,7 @@ def test_all_formats_hold_the_same_and_a_spreadsheet_runs_nothing(tmp_path):
     rows += [{"id": "long", "text": "\x01" * 100_001}, *community(300)]
     tables = []
     for name in ("out.jsonl", "out.csv", "out.parquet"):
-        [batch] = Stored(replayed(tmp_path, rows, output=name)).batches("Reading")
+        [batch] = Stored(replayed(tmp_path, rows, output=name)).batches("Reading", text=True)
         tables.append(batch.table.to_pylist())
     assert [row["text"] or "" for row in tables[1][: len(texts)]] == texts
     tables[1][texts.index("")]["text"] = ""  # In CSV, an empty text reads as none.
