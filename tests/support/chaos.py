@@ -168,7 +168,7 @@ def run(folder, count, fault_count, seed=0):
     rng.shuffle(plan)
     env = {
         "DOUSE_KAFKA__PARTITIONS": "6",
-        "DOUSE_KAFKA__MAX_BATCH": str(max(20, count // fault_count // 100)),
+        "DOUSE_KAFKA__MAX_BATCH": str(max(20, count // fault_count // 40)),
         "DOUSE_FALLBACK__DEADLINE": "8s",
         "DOUSE_FALLBACK__COOLDOWN": "1s",
     }
@@ -184,7 +184,7 @@ def run(folder, count, fault_count, seed=0):
             mixed = [*share[:50], f"unreadable {number}".encode(), *share[50:]]
             fault(chaos, lambda mixed=mixed: deployment.produce(mixed))
             chaos.replace_the_dead()
-        deployment.drain()
+        deployment.drain(timeout=120 + count / 1000)
         chaos.replace_the_dead()
         store = LocalStore()
         faults, totals = reconcile(deployment, comments, scripted_moderator(store), store)

@@ -165,9 +165,13 @@ class Deployment:
     def read(self, role, count=None):
         return [json.loads(record.value()) for record in self.records(role, count)]
 
-    def drain(self):
+    def drain(self, timeout=120):
         """Waits until the group has committed every comment."""
-        wait_for(lambda: admin.backlog(self.settings).records == 0, lambda: f"no lag:\n{self.logs}")
+        wait_for(
+            lambda: admin.backlog(self.settings).records == 0 or time.sleep(0.2),
+            lambda: f"no lag:\n{self.logs}",
+            timeout,
+        )
 
     @property
     def logs(self):

@@ -51,7 +51,8 @@ local found = {}
 for index = 1, job.reads do
   local fields = redis.call('HGETALL', KEYS[index])
   if #fields > 0 then
-    found[#found + 1] = {index, added[KEYS[index]] or 0, fields}
+    -- One string is cheaper to send and parse than many, and no field holds a line break.
+    found[#found + 1] = {index, added[KEYS[index]] or 0, table.concat(fields, '\n')}
   end
 end
 return found

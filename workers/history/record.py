@@ -34,6 +34,7 @@ class Record:
         self._strikes: dict[CommentKey, list[Strike]] = defaultdict(list)
         self._rulings: dict[CommentKey, list[Ruling]] = defaultdict(list)
         self._strikes_before: dict[str, int] = {}
+        self._entries: list[Entry] = []
         self._timeline: list[Earning] = []
         self.newest = 0.0
         """The time of the newest strike."""
@@ -41,11 +42,13 @@ class Record:
             self.add(entry)
 
     def add(self, entry: Entry) -> None:
+        self._entries.append(entry)
         strikes = self._strikes[entry.comment]
         if isinstance(entry, Strike):
             strikes.append(entry)
-            self.newest = max(self.newest, entry.time)
-            changed = [entry]
+            if entry.time > self.newest:
+                self.newest = entry.time
+            changed = (entry,)
         else:
             self._rulings[entry.comment].append(entry)
             self._strikes_before[entry.id] = len(strikes)
@@ -74,22 +77,15 @@ class Record:
 
     def earning(self, strike: Strike) -> Earning:
         """A strike is worth its heaviest label, of those that are blocked or upheld."""
-        decision = self.decision_on(strike)
-        blocked, reviewed = {
-            None: (1.0, self._settings.review_weight),
-            "uphold": (1.0, 1.0),
-            "pardon": (0.0, 0.0),
-        }[decision]
-        points, _, label = max(
-            (
-                getattr(self._settings.points, label)
-                * (blocked if action == "block" else reviewed),
-                score,
-                label,
-            )
-            for action, label, score, _ in strike.evidence
-        )
-        return Earning(strike.time, strike.comment, points, label)
+        decision = self.decision_on(strike) if strike.comment in self._rulings else None
+        heaviest = (-1.0, 0.0, "")
+        for action, label, score, _ in strike.evidence:
+            points = 0.0 if decision == "pardon" else getattr(self._settings.points, label)
+            if action != "block" and decision != "uphold":
+                points *= self._settings.review_weight
+            if (points, score, label) > heaviest:
+                heaviest = (points, score, label)
+        return Earning(strike.time, strike.comment, heaviest[0], heaviest[2])
 
     def counted(self, at: float) -> list[Earning]:
         """The worst text of each comment in the window that ends at `at`, newest first."""
@@ -131,7 +127,7 @@ class Record:
         edits cannot wash out an author's points.
         """
         floor = self.newest - WINDOWS_KEPT * self._settings.window
-        entries = [e for group in (*self._strikes.values(), *self._rulings.values()) for e in group]
+        entries = self._entries
         if len(entries) <= MAX_STRIKES and min(map(_time, entries), default=floor) > floor:
             return None
         weighty: list[Strike] = []

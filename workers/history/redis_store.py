@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import lru_cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +75,8 @@ class RedisStore:
             found = self._script([*map(self._key, authors)], [orjson.dumps(job)])
         logs = {
             authors[index - 1]: _unpack(dict(zip(flat[::2], flat[1::2], strict=True)), added)
-            for index, added, flat in found
+            for index, added, lines in found
+            if (flat := lines.split(b"\n"))
         }
         return {author: found for author, found in logs.items() if found.entries}
 
@@ -178,8 +180,8 @@ def _pack(entry: Entry) -> dict[str, object]:
 def _unpack(fields: Mapping[bytes, bytes], added: int) -> Log:
     if fields.get(b"format") != FORMAT.encode():
         raise UserError("Redis holds a record from a newer douse: upgrade this one")
-    entries = [_numbered(value) for name, value in fields.items() if name.startswith(b"e:")]
-    entries.sort(key=lambda numbered: numbered[0])
+    entries = [_numbered(value) for name, value in fields.items() if name[:2] == b"e:"]
+    entries.sort(key=itemgetter(0))
     return Log(entries, int(fields.get(b"last", 0)) - added, float(fields.get(b"floor", 0)))
 
 

@@ -26,6 +26,8 @@ from .ledger import Batch, Ledger
 from .lenient import parse_headers_leniently
 
 log = logging.getLogger(__name__)
+# A Faust service would otherwise log its every step under this module's name.
+_FAUST_LOG = logging.getLogger("faust")
 
 _BATCH_BYTES = 2**22
 _POLL_SECONDS = 0.5
@@ -35,6 +37,8 @@ _COMMIT_SECONDS = 2.0
 
 class BatchApp(faust.App):
     """A Faust app whose topics, given `schema=Undecoded()`, yield Batch objects."""
+
+    logger = _FAUST_LOG
 
     def __init__(self, settings: Settings, max_batch: int, datadir: str) -> None:
         self.settings = settings
@@ -78,6 +82,7 @@ class _Thread(stock.AIOKafkaConsumerThread):
     """Owns the aiokafka consumer, on a loop of its own so that heartbeats outlive a slow batch."""
 
     app: Any
+    logger = _FAUST_LOG
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         settings: Settings = self.app.settings
@@ -123,6 +128,7 @@ class BatchConsumer(stock.Consumer):
     """The agent calls `begin` and `finish` around each batch, and only `finish` moves offsets."""
 
     _thread: Any
+    logger = _FAUST_LOG
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
