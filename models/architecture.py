@@ -12,6 +12,8 @@ class Architecture:
 
     weighting: Literal["counts", "tfidf", "mean"] = "tfidf"
     """Of a linear model's terms. `mean` averages their pretrained vectors."""
+    phrase: int = 0
+    """If not 0, a linear model also scores each run of this many words alone, with a penalty."""
 
     width: int = 100
     """Of a token's vector."""

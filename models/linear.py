@@ -77,14 +77,22 @@ class LinearScorer(WindowedScorer):
         self._features = Features(model.architecture.weighting, model.weights)
         self._table = model.weights["table"]
         self._bias = model.weights["output.bias"]
+        self._phrase = model.architecture.phrase
+        self._phrase_penalty = model.weights.get("phrase_penalty", 0)
 
     def _window_logits(self, chunks: Iterator[Tokens]) -> NDArray[np.float32]:
-        sums = [
-            np.add.reduceat(
-                np.multiply(self._table.take(columns, axis=0).T, values, order="C"),
-                row_starts[:-1],
-                axis=1,
-            ).T
-            for values, columns, row_starts in map(self._features, chunks)
-        ]
-        return np.concatenate(sums) + self._bias
+        return np.concatenate([self._chunk_logits(windows) for windows in chunks]) + self._bias
+
+    def _chunk_logits(self, windows: Tokens) -> NDArray[np.float32]:
+        logits = self._sums(windows)
+        # Polite words around abuse dilute it, so a long text also answers for its worst phrase.
+        if self._phrase and len(long := np.flatnonzero(windows.lengths > 2 * self._phrase)):
+            phrases, firsts = windows.take(long).windows(self._phrase, self._phrase // 3)
+            worst = np.maximum.reduceat(self._sums(phrases), firsts) - self._phrase_penalty
+            logits[long] = np.maximum(logits[long], worst)
+        return logits
+
+    def _sums(self, spans: Tokens) -> NDArray[np.float32]:
+        values, columns, row_starts = self._features(spans)
+        products = np.multiply(self._table.take(columns, axis=0).T, values, order="C")
+        return np.add.reduceat(products, row_starts[:-1], axis=1).T

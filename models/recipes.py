@@ -45,12 +45,14 @@ class Recipe(Architecture):
     clean_share: float = 1.0
     """The share of clean comments drawn for each epoch."""
 
-    harden: bool = False
-    """Adds disguised, buried and template-written comments to the training rows."""
+    harden: float = 0.0
+    """The weight of added rows: disguised, buried in polite text, or written from templates."""
     extra_weight: float = 1.0
     """Below 1, the first file stands for real traffic and the others' rows weigh this much."""
     teachers: tuple[str, ...] = ()
     """Recipes trained first, whose scores soften the labels."""
+    temperature: float = 1.0
+    """Above 1, differences among the teachers' lowest scores count for more."""
 
     def changed(self, assignments: Iterable[str]) -> "Recipe":
         """A copy with each `name=value` applied."""
@@ -60,26 +62,40 @@ class Recipe(Architecture):
         return Architecture(**{name: getattr(self, name) for name in asdict(Architecture())})
 
 
-_LINEAR = Recipe(encoder="linear", length=100_000, l2=0.25)
-_BILSTM = Recipe(bidirectional=True, dropout=0.1, vector_dropout=0.1, batch=64)
-_UNIGRAMS = replace(_LINEAR, weighting="counts", min_count=1, window=1000, l2=3.0)
+_LINEAR = Recipe(encoder="linear", length=100_000, window=1000, l2=0.25)
+_BILSTM = Recipe(
+    bidirectional=True, window=400, epochs=7, patience=2, batch=64, learning_rate=0.004,
+    table_rate=0.0007, dropout=0.1, vector_dropout=0.25, token_dropout=0.08, clean_share=0.3,
+)  # fmt: skip
+_UNIGRAMS = replace(_LINEAR, weighting="counts", min_count=1, l2=3.0)
 _STEMMED_BIGRAMS = replace(_UNIGRAMS, stemming=True, pairs=200_000, min_count=2)
 _CHARACTERS = Recipe(
     vocabulary=0, length=200, window=200, width=300, hidden=300, pooling="last", epochs=12,
     patience=4, batch=32, learning_rate=0.002, dropout=0.3, token_dropout=0.05, clean_share=0.6,
     l2=1e-5,
 )  # fmt: skip
-_DEFAULT = Recipe(
-    vocabulary=80_000, min_count=3, width=64, hidden=64, bidirectional=True, head=64, length=128,
-    tail=40, window=128, dropout=0.1, vector_dropout=0.1, token_dropout=0.03, epochs=3,
-    table_rate=0.001,
+_WIDE = Recipe(
+    vocabulary=80_000, min_count=3, width=160, hidden=128, bidirectional=True, head=128,
+    length=200, tail=50, window=400, epochs=5, patience=2, learning_rate=0.002, table_rate=0.0008,
+    dropout=0.1, vector_dropout=0.27, token_dropout=0.04, clean_share=0.3,
 )  # fmt: skip
 
 RECIPES = {
-    "default": _DEFAULT,
+    "default": replace(
+        _WIDE, width=64, hidden=48, head=96, window=256, epochs=12, patience=12, batch=256,
+        learning_rate=0.005, table_rate=0.003, vector_dropout=0.08, dropout=0.05,
+        token_dropout=0.03, clean_share=0.35, teachers=("wide",), temperature=2.0, harden=0.7,
+        extra_weight=0.5,
+    ),
+    "wide": _WIDE,
     # Bhattarai, 2018
-    "linear": replace(_LINEAR, vocabulary=60_000, min_count=3, pairs=60_000, pair_weight=0.5),
-    "cnn": Recipe(encoder="cnn", hidden=128, length=80, window=80, dropout=0.5, batch=50),
+    "linear": replace(
+        _LINEAR, vocabulary=60_000, min_count=3, pairs=60_000, pair_weight=0.5, phrase=12
+    ),
+    "cnn": Recipe(
+        encoder="cnn", hidden=128, length=80, window=200, epochs=3, learning_rate=0.002,
+        table_rate=0.002, dropout=0.5, clean_share=0.3,
+    ),
     "bilstm": _BILSTM,
     "bilstm-ends": replace(_BILSTM, tail=50),
     # Sax, 2016
@@ -96,14 +112,14 @@ RECIPES = {
     "char-lstm-2-layer": replace(_CHARACTERS, layers=2),
     "char-gru": replace(_CHARACTERS, encoder="gru"),
     "char-lstm": replace(
-        _CHARACTERS, width=32, hidden=128, pooling="max", length=256, tail=64, window=256,
+        _CHARACTERS, width=32, hidden=128, pooling="max", length=256, tail=64, window=1000,
         epochs=6, batch=64, learning_rate=0.008, dropout=0.1, token_dropout=0.02, clean_share=0.3,
         l2=0.0,
     ),
 }  # fmt: skip
 
 _FIELDS = get_type_hints(Recipe)
-_MAY_BE_ZERO = ("vocabulary", "tail", "l2", "pairs", "head")
+_MAY_BE_ZERO = ("vocabulary", "tail", "l2", "pairs", "head", "phrase", "harden")
 _SHARES = ("validation", "dropout", "vector_dropout", "token_dropout")
 
 

@@ -19,8 +19,11 @@ class Scorer(Protocol):
     """The model and the start of its weights' hash, as in `default@3f9a1c2e`."""
     labels: tuple[str, ...]
     """The columns of `score`: some or all of LABELS, in that order."""
-    thresholds: Mapping[str, Mapping[str, float]]
-    """Measured defaults, by action (`review`, `block`) and label. An absent label is off."""
+
+    @property
+    def thresholds(self) -> Mapping[str, Mapping[str, float]]:
+        """Measured defaults, by action (`review`, `block`) and label. An absent label is off."""
+        ...
 
     def score(self, texts: Sequence[str]) -> "NDArray[np.float32]":
         """Probabilities, one row for each text and one column for each label.

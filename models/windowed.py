@@ -22,7 +22,7 @@ class WindowedScorer(ABC):
         self._window = model.architecture.window
 
     def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return 1 / (1 + np.exp(-self.logits(texts).clip(-80, 80)))
+        return np.reciprocal(1 + np.exp(-self.logits(texts).clip(-80, 80)))
 
     def logits(self, texts: Sequence[str]) -> NDArray[np.float32]:
         if not len(texts):
@@ -32,7 +32,9 @@ class WindowedScorer(ABC):
         def windows() -> Iterator[Tokens]:
             seen = 0
             for chunk in self._chunks(texts):
-                spans, first = self._vocabulary.encode(chunk).windows(self._window)
+                spans, first = self._vocabulary.encode(chunk).windows(
+                    self._window, self._window // 8
+                )
                 firsts.append(first + seen)
                 seen += len(spans.starts)
                 yield spans

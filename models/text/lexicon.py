@@ -131,8 +131,8 @@ class Lexicon:
         if len(word) < 4:
             return None
         near = self._near
-        if word in near:
-            return near[word]
+        if match := near.get(_scrambled(word)) or near.get(word):
+            return match
         for cut in range(1, len(word)):
             match = near.get(word[:cut] + word[cut + 1 :])
             # So short a word is one change away from too many others.
@@ -157,13 +157,18 @@ class Lexicon:
 
     @cached_property
     def _near(self) -> dict[str, str]:
-        """Each likely word, under itself and under each spelling that lacks one later letter."""
+        """Each likely word: under itself, scrambled, and with each later letter left out."""
         likely = sorted(self._likely, key=self._rank.__getitem__, reverse=True)
         shortened = {
             word[:cut] + word[cut + 1 :]: word for word in likely for cut in range(1, len(word))
         }
-        return shortened | {word: word for word in likely}
+        return shortened | {key: word for word in likely for key in (word, _scrambled(word))}
 
     @cached_property
     def _splitter(self) -> Splitter:
         return Splitter(self._words, self._rude)
+
+
+def _scrambled(word: str) -> str:
+    """The same whatever the order of the inner letters."""
+    return f"{word[0]}{word[-1]} {''.join(sorted(word[1:-1]))}"

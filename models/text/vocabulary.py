@@ -24,11 +24,10 @@ class Tokens(NamedTuple):
     starts: NDArray[np.int64]
     lengths: NDArray[np.int64]
 
-    def windows(self, size: int) -> "tuple[Tokens, NDArray[np.int64]]":
+    def windows(self, size: int, overlap: int) -> "tuple[Tokens, NDArray[np.int64]]":
         """Overlapping spans of at most `size` that cover each span, and the first one of each."""
         if self.lengths.max() <= size:
             return self, np.arange(len(self.starts))
-        overlap = size // 8
         counts = np.maximum(1, -((overlap - self.lengths) // (size - overlap)))
         # A span's windows are equally long, so that none is a scrap read out of context.
         sizes = -((-self.lengths - (counts - 1) * overlap) // counts)

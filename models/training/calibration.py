@@ -27,13 +27,14 @@ def figures(
     logits: np.ndarray, rows: Rows, labels: Sequence[str]
 ) -> tuple[float, dict[str, float]]:
     """The log loss, and the AUC of each label that has both classes."""
-    losses, aucs = [], {}
+    loss = known = 0.0
+    aucs = {}
     for label, (logit, target, weight) in zip(labels, _known(logits, rows), strict=True):
-        if weight.sum():
-            losses.append(np.average(np.logaddexp(0, logit) - target * logit, weights=weight))
+        loss += weight @ (np.logaddexp(0, logit) - target * logit)
+        known += weight.sum()
         if weight[target >= 0.5].sum() > 0 and weight[target < 0.5].sum() > 0:
             aucs[label] = float(roc_auc_score(target >= 0.5, logit, sample_weight=weight))
-    return float(np.mean(losses)), aucs
+    return float(loss / known), aucs
 
 
 def review_thresholds(logits: np.ndarray, rows: Rows, labels: Sequence[str]) -> dict[str, float]:

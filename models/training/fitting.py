@@ -11,11 +11,11 @@ from ..loading import scorer_for
 from ..recipes import RECIPES, Recipe
 from ..text.vocabulary import Tokens, Vocabulary
 from .calibration import block_thresholds, calibration, figures, review_thresholds
-from .hardening import hardened
+from .hardening import hard_rows
 from .job import Job
 from .linear import fit_linear
-from .rows import Rows
-from .teachers import filled, softened
+from .rows import Rows, joined
+from .teachers import filled, softened, tempered
 from .vectors import listed_words
 from .words import choose_vocabulary
 
@@ -27,9 +27,9 @@ class Fitted(NamedTuple):
 
 
 def fit(recipe: Recipe, job: Job) -> Fitted:
-    validation = job.validation
     if recipe.extra_weight < 1:
-        validation = validation.take(validation.sources == 0)
+        job = replace(job, validation=job.validation.take(job.validation.sources == 0))
+    validation = job.validation
     base = job.base.vocabulary if job.base else None
     vocabulary = choose_vocabulary(recipe, job.train, listed_words(job), base)
     rows = _training_rows(recipe, job, vocabulary)
@@ -59,15 +59,21 @@ def fit(recipe: Recipe, job: Job) -> Fitted:
 
 def _training_rows(recipe: Recipe, job: Job, vocabulary: Vocabulary) -> Rows:
     rows = job.train
+    extra = (rows.sources != 0) & (recipe.extra_weight < 1)
     if recipe.teachers or job.teacher:
-        alone = replace(job, teacher=None)
+        # On the first file alone, so that they judge the other files' rows by its standard.
+        alone = replace(job, train=rows.take(~extra), teacher=None)
         models = [fit(replace(RECIPES[name], teachers=()), alone).model for name in recipe.teachers]
-        rows = softened(rows, job, [scorer_for(model, job.device) for model in models])
+        rows = softened(rows, job, [scorer_for(model, job.device) for model in models], extra)
     if job.base and recipe.encoder != "linear":
         rows = filled(rows, scorer_for(job.base, job.device))
-    scale = np.where(rows.sources == 0, 1, recipe.extra_weight).astype(np.float32)
+    scale = np.where(extra, recipe.extra_weight, 1).astype(np.float32)
     rows = replace(rows, weights=rows.weights * scale)
-    return hardened(rows, job.labels, vocabulary, job.seed) if recipe.harden else rows
+    if recipe.harden:
+        # A sum over words cannot learn to look past the words around abuse.
+        added = hard_rows(rows, job.labels, vocabulary, job.seed, bury=recipe.encoder != "linear")
+        rows = joined([rows, replace(added, weights=added.weights * recipe.harden)])
+    return rows if recipe.temperature == 1 else tempered(rows, recipe.temperature)
 
 
 def _shortened(tokens: Tokens, recipe: Recipe) -> Tokens:
@@ -85,7 +91,7 @@ def _calibrated(model: Model, job: Job, validation: Rows) -> tuple[Model, np.nda
     scale, shift = calibration(logits, validation)
     weights = model.weights | {"output.bias": model.weights["output.bias"] * scale + shift}
     if model.architecture.encoder == "linear":
-        weights["table"] = weights["table"] * scale
+        weights |= {name: weights[name] * scale for name in ("table", "phrase_penalty")}
     else:
         weights["output.weight"] = weights["output.weight"] * scale[:, None]
     return replace(model, weights=weights), logits * scale + shift

@@ -15,12 +15,16 @@ from .written import fill, written_rows
 _LONG_WORD = re.compile(r"[A-Za-z]{4,}")
 _SOMEONE = re.compile(r"\b(?=(people|person|guys?|m[ae]n|wom[ae]n|users?|editors?|friends?)\b)")
 _WRITTEN_SHARE = 0.2
+_DISGUISED = 0.12
+_BURIED = 0.2
 _SHORT = 300
-_FILLER_WORDS = 70
+_FILLER_WORDS = 130
 
 
-def hardened(rows: Rows, labels: Sequence[str], vocabulary: Vocabulary, seed: int) -> Rows:
-    """`rows` and their variants. Clean and abusive rows are changed alike: no change is a clue."""
+def hard_rows(
+    rows: Rows, labels: Sequence[str], vocabulary: Vocabulary, seed: int, *, bury: bool
+) -> Rows:
+    """Clean and abusive rows are changed alike, so that no change is itself a clue."""
     rng, draws = random.Random(seed), np.random.default_rng(seed)
     rare = vocabulary.words[len(vocabulary.words) // 2 :]
     names = [word.replace(STEM_END, "ara") for word in rare] or ["Sam"]
@@ -33,8 +37,8 @@ def hardened(rows: Rows, labels: Sequence[str], vocabulary: Vocabulary, seed: in
     def changed(chosen: Rows, change: Callable[[str], str]) -> Rows:
         return replace(chosen, texts=list(map(change, chosen.texts)))
 
-    def bury(text: str) -> str:
-        filler = " ".join(rng.choices(clean, k=3)).split()[: rng.randint(10, _FILLER_WORDS)]
+    def in_filler(text: str) -> str:
+        filler = " ".join(rng.choices(clean, k=4)).split()[: rng.randint(10, _FILLER_WORDS)]
         place = rng.choice([0, len(filler), rng.randint(0, len(filler))])
         return " ".join([*filler[:place], text, *filler[place:]])
 
@@ -44,13 +48,19 @@ def hardened(rows: Rows, labels: Sequence[str], vocabulary: Vocabulary, seed: in
     # Added to abuse, an identity may or may not make it hate, so only clean rows get one.
     about_someone = np.array([bool(_SOMEONE.search(text)) for text in pool.texts], bool)
     harmless = pool.take(about_someone & (pool.sources == 0) & np.all(pool.targets < 0.1, axis=1))
-    buried = draws.random(len(pool)) < np.where(pool.sources < 0, 0.15, 0.02)
+    # Mostly what no context excuses: mild rudeness really does count for less in a long comment.
+    threats = np.any(pool.targets[:, [label == "threat" for label in labels]] >= 0.5, axis=1)
+    flagrant = (pool.sources == 0) & (np.sum(pool.targets >= 0.8, axis=1) > 1)
+    look_alikes = (pool.sources < 0) & ~pool.abusive()
+    chance = np.where(flagrant | look_alikes, _BURIED, (pool.sources < 0) * _BURIED / 3)
+    buried = threats | (draws.random(len(pool)) < chance)
     return joined(
         [
-            rows,
             written,
-            changed(pool.take(draws.random(len(pool)) < 0.12), lambda text: _disguise(text, rng)),
-            changed(pool.take(buried), bury),
+            changed(
+                pool.take(draws.random(len(pool)) < _DISGUISED), lambda text: _disguise(text, rng)
+            ),
+            changed(pool.take(buried & bury), in_filler),
             changed(harmless, name_an_identity),
         ]
     )

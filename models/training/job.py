@@ -1,12 +1,17 @@
 """Everything that a training needs besides its recipe."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
+from rich.markup import escape
 from rich.progress import Progress
 
 from ..folder import Model
 from .rows import Rows
+
+Step = TypeVar("Step")
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,14 @@ class Job:
     device: str = "auto"
     progress: Progress = field(default_factory=lambda: Progress(disable=True))
 
+    def track(self, steps: Sequence[Step], description: str) -> Iterator[Step]:
+        """`steps`, with a progress bar while they last."""
+        task = self.progress.add_task(escape(description), total=len(steps))
+        for step in steps:
+            yield step
+            self.progress.advance(task)
+        self.progress.remove_task(task)
+
     def say(self, message: str) -> None:
         if not self.progress.disable:
-            self.progress.console.print(message, markup=False, highlight=False)
+            self.progress.console.print(message, markup=False, highlight=False, soft_wrap=True)

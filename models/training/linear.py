@@ -13,10 +13,14 @@ from ..folder import Model
 from ..linear import Features, pair_keys
 from ..recipes import Recipe
 from ..scorer import ModelError
-from ..text.vocabulary import Tokens, Vocabulary
+from ..text.characters import START
+from ..text.vocabulary import MARKS, Tokens, Vocabulary
 from .job import Job
 from .rows import Rows
 from .vectors import vectors_for
+
+_PHRASE_PENALTY = 2.5
+_START_IDF = 15.0
 
 
 def fit_linear(
@@ -33,19 +37,22 @@ def fit_linear(
 
     table = weights.get("table", np.zeros((len(weights["idf"]), len(job.labels)), np.float32))
     bias = np.zeros(len(job.labels), np.float32)
-    for column in job.progress.track(range(len(job.labels)), description="labels"):
+    for column in job.track(range(len(job.labels)), "labels"):
         known = ~np.isnan(rows.targets[:, column])
         # The base model's opinion is one more feature, so little data cannot undo it.
         prior = matrix @ table[:, [column]]
-        features = sparse.hstack([inputs, sparse.csr_array(prior)], format="csr")[known]
+        features = sparse.csr_array(sparse.hstack([inputs, sparse.csr_array(prior)]))
         positive = rows.targets[known, column] >= 0.5
         if positive.all() or not positive.any():
-            bias[column] = weights["output.bias"][column] if job.base else 10 * positive.sum() - 5
+            bias[column] = weights["output.bias"][column] if job.base else 10 * positive.any() - 5
             continue
-        coefficients, bias[column] = _classify(recipe, job, features, positive, rows.weights[known])
+        coefficients, bias[column] = _classify(
+            recipe, job, sparse.csr_array(features[known]), positive, rows.weights[known]
+        )
         own = coefficients[:-1] if basis is None else basis @ coefficients[:-1]
         table[:, column] = table[:, column] * coefficients[-1] + own
-    weights |= {"table": table, "output.bias": bias}
+    penalty = np.full_like(bias, _PHRASE_PENALTY)
+    weights |= {"table": table, "output.bias": bias, "phrase_penalty": penalty}
     return Model(recipe.architecture(), job.labels, vocabulary, weights)
 
 
@@ -79,6 +86,8 @@ def _choose_features(
     comments = np.bincount(present, minlength=len(weights["idf"]))
     weights["idf"] += np.log((1 + len(tokens.lengths)) / (1 + comments))
     weights["idf"][: len(pairs)] *= recipe.pair_weight
+    # Every text has START. Its weight keeps one word from being the whole of a short text's norm.
+    weights["idf"][len(pairs) + MARKS.index(START)] = _START_IDF
     return weights
 
 

@@ -112,7 +112,7 @@ class _Trainer:
         batches = self._batches(random)
         total = torch.zeros((), device=self._device)
         description = f"epoch {epoch + 1} of {recipe.epochs}"
-        for step, batch in enumerate(self._job.progress.track(batches, description=description)):
+        for step, batch in enumerate(self._job.track(batches, description)):
             done = (epoch + (step + 0.5) / len(batches)) / recipe.epochs
             pace = min(done / _WARM_UP, 1 - done)
             rows = torch.from_numpy(batch).to(self._device)

@@ -22,7 +22,7 @@ def remembered(
         stored = safetensors.numpy.load_file(path)
         known = dict(zip(stored["keys"].tolist(), stored["rows"], strict=True))
     missing = sorted({text for text in texts if _key(text) not in known}, key=lambda t: (len(t), t))
-    for start in job.progress.track(range(0, len(missing), _STEP), description=name):
+    for start in job.track(range(0, len(missing), _STEP), name):
         step = missing[start : start + _STEP]
         known.update(zip(map(_key, step), compute(step).astype(np.float16), strict=True))
         stored = {"keys": np.array(list(known), np.uint64), "rows": np.stack(list(known.values()))}

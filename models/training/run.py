@@ -56,13 +56,16 @@ def train(request: Request, progress: Progress) -> Fitted:
         "teacher": request.teacher,
         "from": base.name if base else None,
     }
-    workspace = _open_workspace(request, record)
+    # Beside the model's folder, which must never hold a pickle or half a training.
+    workspace = Path(f"{request.out.resolve()}.checkpoint")
+    rows = replace(rows, sources=rows.sources - rows.sources[0])  # a file of labels has no rows
     job = Job(
         labels, rows, rows, workspace, tuple(request.vectors), request.teacher, base,
         request.seed, request.device, progress,
     )  # fmt: skip
     places = rows.places(request.seed)
     whole = _split(job, places < recipe.validation)
+    _open_workspace(workspace, request, record)
     if request.search_starts:
         recipe = search(recipe, whole, request.search_starts)
         record["recipe"] |= asdict(recipe)
@@ -91,8 +94,8 @@ def _recipe(request: Request, base: Model | None) -> Recipe:
         # Small steps on all of the user's rows as they are: the base has had the rest.
         recipe = replace(
             recipe, **asdict(base.architecture), teachers=(), extra_weight=1.0, clean_share=1.0,
-            harden=False, learning_rate=recipe.learning_rate * _FINE_TUNING_PACE, batch=32,
-            validation=Recipe.validation,
+            harden=0.0, temperature=1.0, learning_rate=recipe.learning_rate * _FINE_TUNING_PACE,
+            batch=32, patience=2,
         )  # fmt: skip
     recipe = recipe.changed(request.settings)
     if base and replace(recipe.architecture(), window=0) != replace(base.architecture, window=0):
@@ -128,18 +131,15 @@ def _read(paths: Sequence[Path], base: Model | None) -> tuple[tuple[str, ...], R
 
 def _split(job: Job, held_out: np.ndarray) -> Job:
     train, validation = job.train.take(~held_out), job.train.take(held_out)
-    first_file = validation.sources == job.train.sources[0]
+    first_file = validation.sources == 0
     if not first_file.any() or len(np.unique(train.abusive())) < 2:
         raise ModelError(f"{len(job.train):,} comments are too few to hold some out for validation")
     return replace(job, train=train, validation=validation)
 
 
-def _open_workspace(request: Request, record: dict[str, Any]) -> Path:
-    """Beside the model's folder, which must never hold a pickle or half a training."""
-    out = request.out.resolve()
-    if out.exists() and not out.is_dir():
+def _open_workspace(workspace: Path, request: Request, record: dict[str, Any]) -> None:
+    if request.out.exists() and not request.out.is_dir():
         raise ModelError(f"{request.out} is a file: --out takes a folder")
-    workspace = out.with_name(f"{out.name}.checkpoint")
     note, description = workspace / "run.json", json.dumps(record, indent=1)
     if request.resume:
         if not note.exists():
@@ -151,7 +151,6 @@ def _open_workspace(request: Request, record: dict[str, Any]) -> Path:
             raise ModelError(f"{workspace} holds an unfinished run: add --resume, or delete it")
         workspace.mkdir(parents=True, exist_ok=note.exists())
         note.write_text(description)
-    return workspace
 
 
 def _identify(path: Path) -> dict[str, str]:

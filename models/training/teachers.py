@@ -1,8 +1,10 @@
 """Distillation: larger or different models' scores fill unknown labels and soften known ones."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -14,22 +16,38 @@ from .remembered import remembered
 from .rows import Rows
 
 _LABEL_SHARE = 0.3
-_EXTRA_LABEL_SHARE = 0.7
+# Other data sets draw their lines elsewhere, so their labels only move the teachers' logits.
+# Hate moves furthest: it is what they know and Jigsaw's Wikipedia comments do not.
+_NUDGE = 1.5
+_NUDGES = {"identity_hate": 6.0}
+_SECOND_PERSON = re.compile(r"\b(your?|u|ur)\b", re.IGNORECASE)
 # A transformer takes a thousand times as long, so it reads only the rows that are worth most.
-_DOUBTFUL = 0.03
+_DOUBTFUL = 0.02
 _SHORT = 500
+_MOST_ASKED = 55_000
 
 
-def softened(rows: Rows, job: Job, teachers: Sequence[Scorer]) -> Rows:
+def softened(rows: Rows, job: Job, teachers: Sequence[Scorer], extra: np.ndarray) -> Rows:
+    """`extra` marks the rows that were labelled by another standard."""
     opinions = [_opinion(teacher.score(rows.texts), teacher, job) for teacher in teachers]
     logits = np.mean(opinions, axis=0) if opinions else np.full_like(rows.targets, np.nan)
     if job.teacher:
         doubtful = rows.abusive() | ~np.all(expit(logits) < _DOUBTFUL, axis=1)
         short = np.array([len(text) <= _SHORT for text in rows.texts])
-        asked = doubtful & short & (rows.sources == 0)
-        logits[asked] = _either(logits[asked], _ask(job, job.teacher, rows.take(asked).texts), 0.5)
-    share = np.where(rows.sources == 0, _LABEL_SHARE, _EXTRA_LABEL_SHARE)[:, None]
-    return replace(rows, targets=_either(rows.targets, expit(logits), share))
+        asked = doubtful & short & ((doubtful & short).cumsum() <= _MOST_ASKED)
+        logits[asked] = _either(logits[asked], _ask(job, job.teacher, rows.take(asked).texts), 0.4)
+    targets = _either(rows.targets, expit(logits), _LABEL_SHARE)
+    nudges = np.nan_to_num(2 * rows.targets - 1) * [
+        _NUDGES.get(each, _NUDGE) for each in job.labels
+    ]
+    if "insult" in job.labels:
+        # Few of them label insults, but abuse that addresses the reader is likely to be one.
+        column = job.labels.index("insult")
+        personal = np.array([bool(_SECOND_PERSON.search(text)) for text in rows.texts])
+        nudges[personal & rows.abusive() & np.isnan(rows.targets[:, column]), column] = _NUDGE
+    nudged = extra[:, None] & ~np.isnan(logits)
+    targets[nudged] = expit(logits + nudges)[nudged]
+    return replace(rows, targets=targets)
 
 
 def filled(rows: Rows, base: Scorer) -> Rows:
@@ -37,17 +55,30 @@ def filled(rows: Rows, base: Scorer) -> Rows:
     return replace(rows, targets=_either(rows.targets, base.score(rows.texts), 1))
 
 
+def tempered(rows: Rows, temperature: float) -> Rows:
+    """Calibration undoes this in the finished model."""
+    return replace(rows, targets=expit(logit(rows.targets.clip(1e-4, 0.999)) / temperature))
+
+
 def _ask(job: Job, name: str, texts: list[str]) -> np.ndarray:
+    from torch.nn.modules.module import register_module_forward_hook
+
     from .precision import fast_precision
 
     load = cache(lambda: load_scorer(name, job.device))
 
     def compute(step: list[str]) -> np.ndarray:
         teacher = load()
-        with fast_precision(find_device(job.device)):
+        with fast_precision(find_device(job.device)), register_module_forward_hook(_widen_logits):
             return _opinion(teacher.score(step), teacher, job)
 
     return remembered(job, f"scores of {name}", texts, compute).reshape(-1, len(job.labels))
+
+
+def _widen_logits(_module: object, _inputs: object, output: Any) -> None:
+    """A transformer's sigmoid needs more than 16 bits, and numpy cannot read them."""
+    if hasattr(output, "logits"):
+        output.logits = output.logits.float()
 
 
 def _opinion(scores: np.ndarray, teacher: Scorer, job: Job) -> np.ndarray:
@@ -57,7 +88,7 @@ def _opinion(scores: np.ndarray, teacher: Scorer, job: Job) -> np.ndarray:
     return np.stack([columns.get(label, unknown) for label in job.labels], axis=1)
 
 
-def _either(first: np.ndarray, second: np.ndarray, share: np.ndarray | float) -> np.ndarray:
+def _either(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
     """A mix with `share` of the first, or whichever is known."""
     mixed = share * first + (1 - share) * second
     return np.where(np.isnan(mixed), np.fmax(first, second), mixed).astype(np.float32)

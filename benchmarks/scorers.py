@@ -1,0 +1,150 @@
+"""Comments per CPU-second from text to scores, on one thread, beside the peers.
+
+    python benchmarks/scorers.py REDDIT_DUMP.zst JIGSAW_TEST.csv
+
+Each scorer is loaded afresh for each row and warmed on other comments, and no timed comment is
+scored twice. With a CUDA device it also times the GPU, and checks its scores against the CPU's.
+"""
+
+import argparse
+import re
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from corpora import reddit
+from peers import TOXIC_BERT, ToxicBert
+from profanity_check import predict_prob
+from torch import nn
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+
+from douse.models.data.labelled import read_labelled
+from douse.models.loading import load_scorer
+
+Score = Callable[[Sequence[str]], object]
+BATCH = 1000
+TOXIC_BERT_SAMPLE = 60
+GPU_TOLERANCE = 0.01
+
+
+class StockBiLstm(nn.Module):
+    """Bhattarai's network on a comment's first 100 words. Untrained, which changes no timing."""
+
+    _WORD = re.compile(r"[\w']+")
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        super().__init__()
+        counts = Counter(self._WORD.findall(" ".join(texts).lower()))
+        self._ids = {word: id_ for id_, (word, _) in enumerate(counts.most_common(39_998), 2)}
+        self._embed = nn.Embedding(40_000, 100)
+        self._lstm = nn.LSTM(100, 60, bidirectional=True)
+        self._output = nn.Linear(120, 6)
+
+    @torch.inference_mode()
+    def score(self, texts: Sequence[str]) -> np.ndarray:
+        words = (self._WORD.findall(text.lower())[:100] for text in texts)
+        ids = [[self._ids.get(word, 1) for word in row] or [1] for row in words]
+        order = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
+        scores = np.empty((len(ids), 6), np.float32)
+        for start in range(0, len(order), 64):
+            rows = order[start : start + 64]
+            longest = len(ids[rows[0]])
+            padded = np.array([ids[row] + [0] * (longest - len(ids[row])) for row in rows])
+            states, _ = self._lstm(self._embed(torch.from_numpy(padded).T))
+            scores[rows] = self._output(states.amax(0)).sigmoid().numpy()
+        return scores
+
+
+def rate(
+    score: Score, texts: Sequence[str], batch: int, clock: Callable[[], float] = time.process_time
+) -> float:
+    start = clock()
+    for first in range(0, len(texts), batch):
+        score(texts[first : first + batch])
+    return len(texts) / (clock() - start)
+
+
+def spread(texts: Sequence[str], count: int) -> list[str]:
+    """A sample with the same lengths as the whole."""
+    ordered = sorted(texts, key=len)
+    return [ordered[int((step + 0.5) * len(ordered) / count)] for step in range(count)]
+
+
+def compare(name: str, texts: list[str], batch: int, bert: ToxicBert, stock: StockBiLstm) -> None:
+    warm_up, timed = texts[: len(texts) // 4], texts[len(texts) // 4 :]
+    scorers: dict[str, Score] = {
+        "default": load_scorer("default", "cpu").score,
+        "bilstm": stock.score,
+        "linear": load_scorer("linear").score,
+        "profanity": predict_prob,
+    }
+    rates = {}
+    for key, score in scorers.items():
+        rate(score, warm_up, batch)
+        rates[key] = rate(score, timed, batch)
+    count = TOXIC_BERT_SAMPLE if np.mean([len(text) for text in timed]) < 2000 else 8
+    rates["bert"] = rate(bert.score, spread(timed, count), batch)
+    default, linear = rates["default"], rates["linear"]
+    print(
+        f"| {name} | {default:,.0f} | {rates['bert']:.1f} | {default / rates['bert']:,.0f} "
+        f"| {rates['bilstm']:,.0f} | {default / rates['bilstm']:.2f} "
+        f"| {linear:,.0f} | {rates['profanity']:,.0f} | {linear / rates['profanity']:.2f} |"
+    )
+
+
+def compare_on_gpu(texts: list[str]) -> bool:
+    tokenizer = AutoTokenizer.from_pretrained(TOXIC_BERT)
+    bert = AutoModelForSequenceClassification.from_pretrained(TOXIC_BERT).half().cuda().eval()
+
+    @torch.inference_mode()
+    def bert_score(batch: Sequence[str]) -> object:
+        inputs = tokenizer(list(batch), truncation=True, padding=True, return_tensors="pt")
+        return bert(**inputs.to("cuda")).logits.sigmoid().cpu()
+
+    warm_up, timed = texts[: len(texts) // 4], texts[len(texts) // 4 :]
+    scorer = load_scorer("default", "cuda")
+    scorer.score(warm_up)
+    bert_score(warm_up[:256])
+    ours = rate(scorer.score, timed, len(timed), time.perf_counter)
+    theirs = rate(bert_score, sorted(timed, key=len), 256, time.perf_counter)
+    gap = np.abs(scorer.score(timed) - load_scorer("default", "cpu").score(timed)).max()
+    print(
+        f"\n{torch.cuda.get_device_name()}: default {ours:,.0f} comments a second, toxic-bert in "
+        f"half precision {theirs:,.0f} ({ours / theirs:.1f} times); "
+        f"scores within {gap:.4f} of the CPU's"
+    )
+    return gap <= GPU_TOLERANCE
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("reddit", type=Path)
+    parser.add_argument("jigsaw", type=Path)
+    arguments = parser.parse_args()
+    torch.set_num_threads(1)
+    posts = list(dict.fromkeys(comment["text"] for comment in reddit(arguments.reddit)))
+    jigsaw = list(dict.fromkeys(read_labelled([arguments.jigsaw]).texts))[:20_000]
+    prose = " ".join(posts)
+    long = [prose[start : start + 10_000] for start in range(0, len(prose) - 10_000, 10_000)]
+    bert, stock = ToxicBert(), StockBiLstm(posts + jigsaw)
+    print(
+        "| Comments | default | toxic-bert | times | stock BiLSTM | times "
+        "| linear | alt-profanity-check | times |\n|---|" + "--:|" * 8
+    )
+    compare("Jigsaw", jigsaw, BATCH, bert, stock)
+    compare("Reddit", posts, BATCH, bert, stock)
+    compare("Short lines", [text for text in posts if len(text) <= 80], BATCH, bert, stock)
+    compare("10,000 characters", long, BATCH, bert, stock)
+    compare("Reddit, one at a time", posts[:4000], 1, bert, stock)
+    if not torch.cuda.is_available():
+        print("\nThere is no CUDA device, so the GPU path was not measured.")
+    elif not compare_on_gpu(posts + jigsaw):
+        sys.exit(f"The GPU's scores differ from the CPU's by more than {GPU_TOLERANCE}.")
+
+
+if __name__ == "__main__":
+    main()

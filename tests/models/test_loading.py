@@ -1,0 +1,119 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from douse.models.loading import load_scorer, model_folder
+from douse.models.neural.networks import Network
+from douse.models.scorer import LABELS, ModelError
+
+SHIPPED = ["default", "linear", "bilstm", "cnn", "char-lstm"]
+TEXTS = [f"{'thanks for this ' * size}you idiot" for size in range(40)]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return shutil.copytree(model_folder("linear"), tmp_path / "copy")
+
+
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_shipped_model_scores_and_reads_to_the_end(name):
+    scorer = load_scorer(name, "cpu")
+    assert (scorer.labels, scorer.name.split("@")[0]) == (LABELS, name)
+    polite = "Thank you for adding these sources to the article. " * 100
+    clean, abusive = scorer.score([polite, polite + "Fuck you, you stupid idiot."])[:, 0]
+    assert clean < scorer.thresholds["review"]["toxic"] < abusive
+
+
+def test_the_shipped_weights_are_small():
+    sizes = {name: sum(p.stat().st_size for p in model_folder(name).iterdir()) for name in SHIPPED}
+    assert sizes["default"] < 10e6
+    assert sum(sizes.values()) < 25e6
+
+
+@pytest.mark.parametrize(
+    ("name", "unwanted"),
+    [("linear", {"torch", "sklearn", "scipy"}), ("default", {"sklearn", "scipy", "pydantic"})],
+)
+def test_serving_imports_nothing_slow_that_it_does_not_need(name, unwanted):
+    code = (
+        "import sys; from douse.models.loading import load_scorer;"
+        f"load_scorer({name!r}).score(['hi']); print(*sys.modules)"
+    )
+    imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+    assert "numpy" in imported.split()
+    assert not unwanted & set(imported.split())
+
+
+@pytest.mark.parametrize(
+    ("model", "device", "message"),
+    [
+        ("defualt", "cpu", "no model 'defualt': use .*default"),
+        ("/", "cpu", "no model.json"),
+        ("default", "gpu", "no device 'gpu'"),
+        ("default", "cuda:99", "not available"),
+        ("linear", "cuda:99", "not available"),
+    ],
+)
+def test_a_wrong_name_or_device_is_refused(model, device, message):
+    with pytest.raises(ModelError, match=message):
+        load_scorer(model, device)
+
+
+@pytest.mark.parametrize("name", ["model.json", "vocabulary.json", "weights.safetensors"])
+def test_a_cut_file_is_refused(folder, name):
+    (folder / name).write_bytes((folder / name).read_bytes()[:-20])
+    with pytest.raises(ModelError, match=f"damaged: {name}"):
+        load_scorer(str(folder))
+
+
+def test_a_missing_file_is_named(folder):
+    (folder / "vocabulary.json").unlink()
+    with pytest.raises(ModelError, match=r"vocabulary\.json is missing"):
+        load_scorer(str(folder))
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format": 2}, "upgrade douse"),
+        ({"labels": ["toxic"]}, "do not match the weights"),
+        ({"thresholds": {"block": {"toxic": 7}}}, "threshold is not from 0 to 1"),
+        ({"architecture": {"encoder": "lstm"}}, "damaged"),
+    ],
+)
+def test_a_wrong_description_is_refused_in_one_line(folder, change, message):
+    path = folder / "model.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(ModelError, match=message) as raised:
+        load_scorer(str(folder))
+    assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize("room", [3, 0])
+def test_a_batch_is_split_until_it_fits_in_memory(room, monkeypatch):
+    scorer = load_scorer("default", "cpu")
+    expected, forward = scorer.score(TEXTS), Network.forward
+
+    def cramped(self, ids, starts, *rest):
+        if len(starts) > room:
+            raise torch.OutOfMemoryError
+        return forward(self, ids, starts, *rest)
+
+    monkeypatch.setattr(Network, "forward", cramped)
+    if room:
+        np.testing.assert_allclose(scorer.score(TEXTS), expected, atol=1e-4)
+    else:
+        with pytest.raises(torch.OutOfMemoryError):
+            scorer.score(TEXTS)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("name", SHIPPED)
+def test_a_gpu_agrees_with_the_cpu(name):
+    on_gpu, on_cpu = (load_scorer(name, device).score(TEXTS) for device in ("cuda", "cpu"))
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=0.01)

@@ -1,0 +1,82 @@
+import random
+import string
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from douse.models.folder import read_model
+from douse.models.loading import model_folder
+from douse.models.text import vocabulary as module
+from douse.models.text.lexicon import GUESS
+from douse.models.text.vocabulary import Tokens, Vocabulary
+from support.disguises import DISGUISES
+
+WORDS = read_model(model_folder("default")).vocabulary
+TRICKY = st.text("ai1 !*'#$@.-_\0¶·¤оé🖕\u200b\ud83d")
+
+
+def read(text):
+    return " ".join(WORDS.words[id_] for id_ in WORDS.encode([text]).ids[1:]).replace(
+        f"{GUESS} ", ""
+    )
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+@pytest.mark.parametrize("text", ["you pathetic little bastard", "many lovely pictures"])
+def test_a_disguise_is_read_as_the_plain_text(disguise, text):
+    assert read(DISGUISES[disguise](text)) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a$$hole f**k sh!t!!", "asshole fuck shit"),
+        ("*very* 'good' #news @home", "very good news home"),
+        ("You’re ℝ𝕀𝔾ℍ𝕋, ⓢⓘⓡ", "you're right sir"),
+        ("ІDІОТ", "idiot"),
+        ("1999 and 20,000", "0 and 0 0"),
+        ("🌷🖕🏿", "§ tulip § middle finger"),
+        ("🇩🇮🇨🇰", "§ flag white § flag white"),
+        ("石头 idiot", "¤ idiot"),
+        ("你是idiot", "¤ idiot"),
+    ],
+)
+def test_readings(text, expected):
+    assert read(text) == expected
+
+
+@pytest.mark.parametrize("word", ["Nishit", "Scunthorpe", "Penistone", "Matsushita", "Harshit"])
+def test_no_rude_word_is_found_inside_an_innocent_one(word):
+    assert not set(read(word).split()) & set(WORDS.rude)
+
+
+@pytest.mark.parametrize("vocabulary", [WORDS, Vocabulary()], ids=["words", "characters"])
+@given(texts=st.lists(st.text() | TRICKY, min_size=1, max_size=5))
+def test_any_text_is_encoded_as_it_is_alone(vocabulary, texts):
+    tokens = vocabulary.encode(texts)
+    alone = [vocabulary.encode([text]).ids for text in texts]
+    assert tokens.lengths.tolist() == [len(ids) for ids in alone]
+    np.testing.assert_array_equal(tokens.flat(), np.concatenate(alone))
+
+
+@given(st.lists(st.integers(1, 700), min_size=1, max_size=5), st.integers(1, 130))
+def test_windows_cover_each_span_and_stay_inside_it(lengths, size):
+    lengths = np.array(lengths)
+    starts = lengths.cumsum() - lengths
+    windows, firsts = Tokens(np.arange(lengths.sum()), starts, lengths).windows(size, size // 3)
+    assert windows.lengths.max() <= size
+    owned = np.split(np.arange(len(windows.starts)), firsts[1:])
+    for start, length, own in zip(starts, lengths, owned, strict=True):
+        assert set(windows.take(own).flat()) == set(range(start, start + length))
+
+
+def test_unique_words_do_not_grow_the_cache_without_bound(monkeypatch):
+    monkeypatch.setattr(module, "_CACHED_WORDS", 200)
+    vocabulary, rng = Vocabulary(WORDS.words, WORDS.rude), random.Random(0)
+    for size in [10_000] * 10 + [12] * 1000:
+        vocabulary.encode(["".join(rng.choices(string.ascii_lowercase, k=size))])
+        assert len(vocabulary._packed) <= len(vocabulary) + 200
+    assert max(map(len, vocabulary._packed)) < 100
+    assert vocabulary._packed.keys() >= set(WORDS.words)
