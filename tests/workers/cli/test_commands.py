@@ -99,7 +99,8 @@ def test_history_commands(deployment, douse):
     assert "no strike" in history("uphold", "ann", "c9").stderr
 
     uphold = ("uphold", "ann", "c1", "--community", "news")
-    assert history(*uphold, DOUSE_KAFKA__BROKERS=f"127.0.0.1:{free_port()}").returncode == 2
+    nowhere = {"DOUSE_KAFKA__BROKERS": f"127.0.0.1:{free_port()}", "DOUSE_KAFKA__VERSION": ""}
+    assert history(*uphold, **nowhere).returncode == 2
     assert record()["points"] == 0
     assert "none → warn" in history(*uphold, "--no-publish").stdout
     assert "none → warn" in history(*uphold).stdout

@@ -65,6 +65,7 @@ def test_live_publishes_in_the_shape_that_the_live_workers_read(douse, deploymen
     assert (record.key(), html_to_text(comment.text)) == (b"ann", "1 <b> 2")
 
 
+@pytest.mark.usefixtures("apache_kafka")
 def test_only_the_live_flag_reaches_the_live_namespace(douse, deployment, tmp_path):
     write_lines(tmp_path / "dump.jsonl", community(3))
     name = deployment.env["DOUSE_NAMESPACE"]
