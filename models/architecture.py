@@ -12,6 +12,8 @@ class Architecture:
 
     weighting: Literal["counts", "tfidf", "mean"] = "tfidf"
     """Of a linear model's terms. `mean` averages their pretrained vectors."""
+    smoothing: float = 0.0
+    """Joins a tf-idf vector's norm, so that one word in a short text is not all of it."""
     phrase: int = 0
     """If not 0, a linear model also scores each run of this many words alone, with a penalty."""
 

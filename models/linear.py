@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .architecture import Architecture
 from .folder import Model
 from .text.vocabulary import Tokens
 from .windowed import WindowedScorer
@@ -30,8 +31,8 @@ def pair_keys(terms: NDArray[np.int32]) -> NDArray[np.uint64]:
 class Features:
     """The columns are the known pairs of terms, then the terms."""
 
-    def __init__(self, weighting: str, weights: dict[str, np.ndarray]) -> None:
-        self._weighting = weighting
+    def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray]) -> None:
+        self._weighting, self._smoothing = architecture.weighting, architecture.smoothing
         self._terms = weights["terms"]
         self._idf = weights["idf"]
         self._pairs = pairs = weights["pairs"]
@@ -60,7 +61,8 @@ class Features:
         sizes = row_starts[1:] - row_starts[:-1]
         if self._weighting == "tfidf":
             values = (1 + np.log(values)) * self._idf.take(columns)
-            values /= np.sqrt(np.add.reduceat(values * values, row_starts[:-1])).repeat(sizes)
+            squares = np.add.reduceat(values * values, row_starts[:-1])
+            values /= np.sqrt(squares + self._smoothing**2).repeat(sizes)
         elif self._weighting == "mean":
             values /= tokens.lengths.astype(np.float32).repeat(sizes)
         return SparseRows(values, columns, row_starts)
@@ -74,11 +76,11 @@ class LinearScorer(WindowedScorer):
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
-        self._features = Features(model.architecture.weighting, model.weights)
+        self._features = Features(model.architecture, model.weights)
         self._table = model.weights["table"]
         self._bias = model.weights["output.bias"]
         self._phrase = model.architecture.phrase
-        self._phrase_penalty = model.weights.get("phrase_penalty", 0)
+        self._phrase_penalty = model.weights["phrase_penalty"]
 
     def _window_logits(self, chunks: Iterator[Tokens]) -> NDArray[np.float32]:
         return np.concatenate([self._chunk_logits(windows) for windows in chunks]) + self._bias

@@ -82,7 +82,7 @@ _WIDE = Recipe(
 
 RECIPES = {
     "default": replace(
-        _WIDE, width=64, hidden=48, head=96, window=256, epochs=12, patience=12, batch=256,
+        _WIDE, width=64, hidden=48, head=96, window=256, epochs=14, patience=14, batch=256,
         learning_rate=0.005, table_rate=0.003, vector_dropout=0.08, dropout=0.05,
         token_dropout=0.03, clean_share=0.35, teachers=("wide",), temperature=2.0, harden=0.7,
         extra_weight=0.5,
@@ -90,7 +90,8 @@ RECIPES = {
     "wide": _WIDE,
     # Bhattarai, 2018
     "linear": replace(
-        _LINEAR, vocabulary=60_000, min_count=3, pairs=60_000, pair_weight=0.5, phrase=12
+        _LINEAR, vocabulary=60_000, min_count=3, pairs=60_000, pair_weight=0.5, phrase=12,
+        smoothing=11.0, l2=0.35, harden=0.1,
     ),
     "cnn": Recipe(
         encoder="cnn", hidden=128, length=80, window=200, epochs=3, learning_rate=0.002,
@@ -119,7 +120,7 @@ RECIPES = {
 }  # fmt: skip
 
 _FIELDS = get_type_hints(Recipe)
-_MAY_BE_ZERO = ("vocabulary", "tail", "l2", "pairs", "head", "phrase", "harden")
+_MAY_BE_ZERO = ("vocabulary", "tail", "l2", "pairs", "head", "phrase", "smoothing", "harden")
 _SHARES = ("validation", "dropout", "vector_dropout", "token_dropout")
 
 

@@ -49,15 +49,19 @@ def review_thresholds(logits: np.ndarray, rows: Rows, labels: Sequence[str]) -> 
     return thresholds
 
 
-def block_thresholds(logits: np.ndarray, rows: Rows, labels: Sequence[str]) -> dict[str, float]:
+def block_thresholds(
+    logits: np.ndarray, rows: Rows, labels: Sequence[str], *, linear: bool = False
+) -> dict[str, float]:
     """Only where 95% of the rows blocked were labelled toxic, at the interval's lower bound."""
     toxic = rows.targets[:, labels.index("toxic")] if "toxic" in labels else rows.abusive() * 1.0
+    # A linear model is all but certain of any short comment with one rude word in it.
+    least = _LEAST_BLOCK | {"toxic": 0.999} if linear else _LEAST_BLOCK
     thresholds = {}
     for label, scores in zip(labels, expit(logits).T, strict=True):
         for choice in _BLOCK_CHOICES:
             blocked = (scores >= choice) & ~np.isnan(toxic)
             precision = _lower_bound(toxic[blocked] >= 0.5, rows.weights[blocked])
-            if choice >= _LEAST_BLOCK.get(label, 0) and precision >= _BLOCK_PRECISION:
+            if choice >= least.get(label, 0) and precision >= _BLOCK_PRECISION:
                 thresholds[label] = choice
                 break
     return thresholds

@@ -15,7 +15,7 @@ from .hardening import hard_rows
 from .job import Job
 from .linear import fit_linear
 from .rows import Rows, joined
-from .teachers import filled, softened, tempered
+from .teachers import rehearsed, softened, tempered
 from .vectors import listed_words
 from .words import choose_vocabulary
 
@@ -52,7 +52,9 @@ def fit(recipe: Recipe, job: Job) -> Fitted:
     unmeasured = job.base.thresholds["review"] if job.base else dict.fromkeys(job.labels, 0.5)
     model.thresholds = {
         "review": unmeasured | review_thresholds(logits, validation, job.labels),
-        "block": block_thresholds(logits, validation, job.labels),
+        "block": block_thresholds(
+            logits, validation, job.labels, linear=recipe.encoder == "linear"
+        ),
     }
     return Fitted(model, _measure(logits, validation, job), history)
 
@@ -65,10 +67,10 @@ def _training_rows(recipe: Recipe, job: Job, vocabulary: Vocabulary) -> Rows:
         alone = replace(job, train=rows.take(~extra), teacher=None)
         models = [fit(replace(RECIPES[name], teachers=()), alone).model for name in recipe.teachers]
         rows = softened(rows, job, [scorer_for(model, job.device) for model in models], extra)
-    if job.base and recipe.encoder != "linear":
-        rows = filled(rows, scorer_for(job.base, job.device))
     scale = np.where(extra, recipe.extra_weight, 1).astype(np.float32)
     rows = replace(rows, weights=rows.weights * scale)
+    if job.base and recipe.encoder != "linear":
+        rows = rehearsed(rows, scorer_for(job.base, job.device), job.seed)
     if recipe.harden:
         # A sum over words cannot learn to look past the words around abuse.
         added = hard_rows(rows, job.labels, vocabulary, job.seed, bury=recipe.encoder != "linear")

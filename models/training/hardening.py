@@ -17,6 +17,7 @@ _SOMEONE = re.compile(r"\b(?=(people|person|guys?|m[ae]n|wom[ae]n|users?|editors
 _WRITTEN_SHARE = 0.2
 _DISGUISED = 0.12
 _BURIED = 0.2
+_MENTION = {"toxic": 0.004, "identity_hate": 0.002}
 _SHORT = 300
 _FILLER_WORDS = 130
 
@@ -48,6 +49,8 @@ def hard_rows(
     # Added to abuse, an identity may or may not make it hate, so only clean rows get one.
     about_someone = np.array([bool(_SOMEONE.search(text)) for text in pool.texts], bool)
     harmless = pool.take(about_someone & (pool.sources == 0) & np.all(pool.targets < 0.1, axis=1))
+    floors = np.array([_MENTION.get(label, 0) for label in labels], np.float32)
+    harmless = replace(harmless, targets=np.maximum(harmless.targets, floors))
     # Mostly what no context excuses: mild rudeness really does count for less in a long comment.
     threats = np.any(pool.targets[:, [label == "threat" for label in labels]] >= 0.5, axis=1)
     flagrant = (pool.sources == 0) & (np.sum(pool.targets >= 0.8, axis=1) > 1)

@@ -13,14 +13,12 @@ from ..folder import Model
 from ..linear import Features, pair_keys
 from ..recipes import Recipe
 from ..scorer import ModelError
-from ..text.characters import START
-from ..text.vocabulary import MARKS, Tokens, Vocabulary
+from ..text.vocabulary import Tokens, Vocabulary
 from .job import Job
 from .rows import Rows
 from .vectors import vectors_for
 
 _PHRASE_PENALTY = 2.5
-_START_IDF = 15.0
 
 
 def fit_linear(
@@ -86,8 +84,6 @@ def _choose_features(
     comments = np.bincount(present, minlength=len(weights["idf"]))
     weights["idf"] += np.log((1 + len(tokens.lengths)) / (1 + comments))
     weights["idf"][: len(pairs)] *= recipe.pair_weight
-    # Every text has START. Its weight keeps one word from being the whole of a short text's norm.
-    weights["idf"][len(pairs) + MARKS.index(START)] = _START_IDF
     return weights
 
 
@@ -114,4 +110,4 @@ def _extended(base: dict[str, np.ndarray], words: int) -> dict[str, np.ndarray]:
 
 def _matrix(recipe: Recipe, weights: dict[str, np.ndarray], tokens: Tokens) -> sparse.csr_array:
     shape = (len(tokens.lengths), len(weights["idf"]))
-    return sparse.csr_array(tuple(Features(recipe.weighting, weights)(tokens)), shape)
+    return sparse.csr_array(tuple(Features(recipe, weights)(tokens)), shape)

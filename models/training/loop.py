@@ -85,7 +85,11 @@ class _Trainer:
         self._tensors = [torch.from_numpy(array).to(self._device) for array in arrays]
 
         torch.manual_seed(job.seed)
-        self._embedder = Embedder(recipe, len(vocabulary), _starting_vectors(job, vocabulary))
+        vectors = _starting_vectors(job, vocabulary)
+        # Random word vectors have nothing to preserve, and each is seldom updated.
+        fresh = vectors is None and vocabulary.words
+        self._rates = (recipe.learning_rate, recipe.learning_rate if fresh else recipe.table_rate)
+        self._embedder = Embedder(recipe, len(vocabulary), vectors)
         self._network = Network(recipe, self._embedder, len(job.labels), recipe.dropout)
         if job.base:
             learned = {name: torch.from_numpy(array) for name, array in job.base.weights.items()}
@@ -123,8 +127,7 @@ class _Trainer:
             )
             loss.backward()
             nn.utils.clip_grad_norm_(self._dense, 1.0)
-            rates = (recipe.learning_rate, recipe.table_rate)
-            for optimizer, rate in zip(self._optimizers, rates, strict=True):
+            for optimizer, rate in zip(self._optimizers, self._rates, strict=True):
                 optimizer.param_groups[0]["lr"] = rate * pace
                 optimizer.step()
                 optimizer.zero_grad()

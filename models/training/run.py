@@ -21,7 +21,7 @@ from .job import Job
 from .rows import Rows
 from .search import search
 
-_FINE_TUNING_PACE = 0.4
+_FINE_TUNING_PACE = 0.25
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def _recipe(request: Request, base: Model | None) -> Recipe:
         recipe = replace(
             recipe, **asdict(base.architecture), teachers=(), extra_weight=1.0, clean_share=1.0,
             harden=0.0, temperature=1.0, learning_rate=recipe.learning_rate * _FINE_TUNING_PACE,
-            batch=32, patience=2,
+            batch=32, epochs=4, patience=2,
         )  # fmt: skip
     recipe = recipe.changed(request.settings)
     if base and replace(recipe.architecture(), window=0) != replace(base.architecture, window=0):

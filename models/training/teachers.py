@@ -1,5 +1,6 @@
 """Distillation: larger or different models' scores fill unknown labels and soften known ones."""
 
+import random
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,18 +14,21 @@ from ..loading import find_device, load_scorer
 from ..scorer import Scorer
 from .job import Job
 from .remembered import remembered
-from .rows import Rows
+from .rows import Rows, joined
+from .written import written_rows
 
 _LABEL_SHARE = 0.3
 # Other data sets draw their lines elsewhere, so their labels only move the teachers' logits.
 # Hate moves furthest: it is what they know and Jigsaw's Wikipedia comments do not.
 _NUDGE = 1.5
-_NUDGES = {"identity_hate": 6.0}
+_NUDGES = {"identity_hate": 5.5}
+_MOST_EXCUSED = 3.0
 _SECOND_PERSON = re.compile(r"\b(your?|u|ur)\b", re.IGNORECASE)
 # A transformer takes a thousand times as long, so it reads only the rows that are worth most.
 _DOUBTFUL = 0.02
 _SHORT = 500
 _MOST_ASKED = 55_000
+_REHEARSED = 2000
 
 
 def softened(rows: Rows, job: Job, teachers: Sequence[Scorer], extra: np.ndarray) -> Rows:
@@ -35,11 +39,12 @@ def softened(rows: Rows, job: Job, teachers: Sequence[Scorer], extra: np.ndarray
         doubtful = rows.abusive() | ~np.all(expit(logits) < _DOUBTFUL, axis=1)
         short = np.array([len(text) <= _SHORT for text in rows.texts])
         asked = doubtful & short & ((doubtful & short).cumsum() <= _MOST_ASKED)
-        logits[asked] = _either(logits[asked], _ask(job, job.teacher, rows.take(asked).texts), 0.4)
+        logits[asked] = _either(logits[asked], _ask(job, job.teacher, rows.take(asked).texts), 0.33)
     targets = _either(rows.targets, expit(logits), _LABEL_SHARE)
     nudges = np.nan_to_num(2 * rows.targets - 1) * [
         _NUDGES.get(each, _NUDGE) for each in job.labels
     ]
+    nudges = nudges.clip(min=-_MOST_EXCUSED)
     if "insult" in job.labels:
         # Few of them label insults, but abuse that addresses the reader is likely to be one.
         column = job.labels.index("insult")
@@ -50,9 +55,16 @@ def softened(rows: Rows, job: Job, teachers: Sequence[Scorer], extra: np.ndarray
     return replace(rows, targets=targets)
 
 
-def filled(rows: Rows, base: Scorer) -> Rows:
-    """Holds a fine-tuned model to what it knew, on the labels that the rows do not give."""
-    return replace(rows, targets=_either(rows.targets, base.score(rows.texts), 1))
+def rehearsed(rows: Rows, base: Scorer, seed: int) -> Rows:
+    """Holds a fine-tuned model to what it knew: on labels, and kinds of abuse, that rows lack."""
+    written = written_rows(base.labels, ["Sam"], random.Random(seed))
+    written = written.take(np.random.default_rng(seed).permutation(len(written))[:_REHEARSED])
+    return joined(
+        [
+            replace(rows, targets=_either(rows.targets, base.score(rows.texts), 1)),
+            replace(written, targets=base.score(written.texts), weights=written.weights / 2),
+        ]
+    )
 
 
 def tempered(rows: Rows, temperature: float) -> Rows:

@@ -10,12 +10,16 @@ from douse.models.training.run import Request, train
 PLAIN = ["the", "a", "page", "edit", "river", "song", "we", "read", "about", "this", "today", "it"]
 INSULTS, THREATS = ["zorblax", "zorblaxes"], ["quuvim", "quuviming"]
 SMALL_NETWORK = [
-    "width=12",
-    "hidden=12",
+    "width=16",
+    "hidden=16",
     "epochs=8",
     "patience=8",
     "batch=32",
-    "learning_rate=0.03",
+    "learning_rate=0.02",
+    "table_rate=0.02",
+    "clean_share=1",
+    "dropout=0",
+    "token_dropout=0",
 ]
 
 
