@@ -15,6 +15,9 @@ def by_length(lengths: NDArray[np.int64], tokens: int, slack: int) -> Iterator[s
     while start < len(lengths):
         longest = lengths[start]
         padding = (longest - lengths[start : start + max(1, tokens // longest)]).cumsum()
-        end = start + int(padding.searchsorted(slack, side="right"))
-        yield slice(start, end)
-        start = end
+        rows = int(padding.searchsorted(slack, side="right"))
+        if start + rows < len(lengths):
+            # torch prepares a kernel for each shape that it meets, so keep the shapes few.
+            rows = 1 << rows.bit_length() - 1
+        yield slice(start, start + rows)
+        start += rows
