@@ -43,6 +43,8 @@ class Request:
 def train(request: Request, progress: Progress) -> Fitted:
     check_device(request.device)
     base = read_model(model_folder(request.base)) if request.base else None
+    if request.teacher and not request.teacher.startswith("hf:"):
+        read_model(model_folder(request.teacher))  # It is not asked until much has been trained.
     recipe = _recipe(request, base)
     labels, rows = _read(request.data, base)
     record: dict[str, Any] = {
@@ -65,14 +67,13 @@ def train(request: Request, progress: Progress) -> Fitted:
     )  # fmt: skip
     places = rows.places(request.seed)
     whole = _split(job, places < recipe.validation)
+    fold_of = (places * request.folds).astype(int)
+    fold_jobs = [_split(job, fold_of == fold) for fold in range(request.folds)]
     _open_workspace(workspace, request, record)
     if request.search_starts:
         recipe = search(recipe, whole, request.search_starts)
         record["recipe"] |= asdict(recipe)
-    folds = [
-        fit(recipe, _split(job, (places * request.folds).astype(int) == fold)).metrics
-        for fold in range(request.folds)
-    ]
+    folds = [fit(recipe, fold_job).metrics for fold_job in fold_jobs]
     fitted = fit(recipe, whole)
     if folds:
         fitted.metrics["folds"] = folds
@@ -105,6 +106,9 @@ def _recipe(request: Request, base: Model | None) -> Recipe:
             raise ModelError(f"{request.recipe} averages pretrained vectors: give --vectors FILE")
         if recipe.pairs or not recipe.vocabulary:
             raise ModelError("averaged vectors are of single words: set pairs=0 and a vocabulary")
+    elif request.vectors and (base or not recipe.vocabulary):
+        model = "the model that --from gives" if base else "a model that reads characters"
+        raise ModelError(f"{model} cannot take word vectors: leave out --vectors")
     if recipe.stemming and not recipe.vocabulary:
         raise ModelError("a model that reads characters cannot stem words")
     return recipe
@@ -112,6 +116,8 @@ def _recipe(request: Request, base: Model | None) -> Recipe:
 
 def _read(paths: Sequence[Path], base: Model | None) -> tuple[tuple[str, ...], Rows]:
     data = read_labelled(paths)
+    if not data.weights.any():
+        raise ModelError("every labelled row has a weight of 0, so there is nothing to learn")
     for label, column in zip(data.labels, data.targets[data.weights > 0].T, strict=True):
         classes = np.unique(column[~np.isnan(column)] >= 0.5)
         if len(classes) == 1:

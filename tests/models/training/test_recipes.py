@@ -25,7 +25,7 @@ def trained(request, tmp_path_factory):
         write_csv(folder / "data.csv", comments(600)),
         folder / "model",
         settings=["window=40", *([] if linear else SMALL_NETWORK)],
-        vectors=[write_vectors(folder / "vectors.txt")],
+        vectors=[write_vectors(folder / "words.txt")] if RECIPES[request.param].vocabulary else [],
     )
     return fitted, folder / "model", load_scorer(str(folder / "model"))
 

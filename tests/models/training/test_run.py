@@ -147,6 +147,10 @@ def test_bad_vectors_are_refused(content, message, data, tmp_path):
         ("cnn", {"base": "linear"}, "not made by a recipe like cnn"),
         ("default", {"base": "default", "settings": ["hidden=3"]}, "cannot change the shape"),
         ("glove-average", {}, "give --vectors"),
+        ("char-lstm", {"vectors": ["glove.txt"]}, "cannot take word vectors"),
+        ("cnn", {"base": "cnn", "vectors": ["glove.txt"]}, "cannot take word vectors"),
+        ("default", {"teacher": "bilsmt"}, "no model 'bilsmt'"),
+        ("cnn", {"folds": 500}, "too few"),
         ("linear", {"resume": True}, "nothing to resume"),
         ("linear", {"device": "cuda:99"}, "not available"),
     ],
@@ -154,7 +158,7 @@ def test_bad_vectors_are_refused(content, message, data, tmp_path):
 def test_a_wrong_request_is_refused(recipe, options, message, data, tmp_path):
     with pytest.raises(ModelError, match=message):
         fit(recipe, data, tmp_path / "m", **options)
-    assert not (tmp_path / "m").exists()
+    assert list(tmp_path.iterdir()) == [data]
 
 
 @pytest.mark.parametrize(
@@ -164,6 +168,7 @@ def test_a_wrong_request_is_refused(recipe, options, message, data, tmp_path):
         (("comment_text", "score"), [("a", 0), ("b", 1)], "no label column"),
         (("words", "toxic"), [("a", 0), ("b", 1)], "no comment_text column"),
         (("comment_text", "toxic"), [("a", 0), ("b", 1)], "too few"),
+        (("comment_text", "toxic", "weight"), [("a", 0, 0), ("b", 1, 0)], "a weight of 0"),
     ],
 )
 def test_unusable_data_is_refused(header, rows, message, tmp_path):
