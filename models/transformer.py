@@ -98,7 +98,7 @@ class TransformerScorer:
         mask = torch.arange(width) < torch.tensor([[len(window)] for window in windows])
         logits = self._model(
             input_ids=ids.to(self._device), attention_mask=mask.long().to(self._device)
-        ).logits
+        ).logits.float()  # As a teacher it runs in 16 bits, too few for a sigmoid.
         if self._exclusive:
             columns = [logits.softmax(1)[:, classes].sum(1) for classes in self._classes]
         else:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
@@ -73,24 +72,16 @@ def tempered(rows: Rows, temperature: float) -> Rows:
 
 
 def _ask(job: Job, name: str, texts: list[str]) -> np.ndarray:
-    from torch.nn.modules.module import register_module_forward_hook
-
     from .precision import fast_precision
 
     load = cache(lambda: load_scorer(name, job.device))
 
     def compute(step: list[str]) -> np.ndarray:
         teacher = load()
-        with fast_precision(find_device(job.device)), register_module_forward_hook(_widen_logits):
+        with fast_precision(find_device(job.device)):
             return _opinion(teacher.score(step), teacher, job)
 
     return remembered(job, f"scores of {name}", texts, compute).reshape(-1, len(job.labels))
-
-
-def _widen_logits(_module: object, _inputs: object, output: Any) -> None:
-    """A transformer's sigmoid needs more than 16 bits, and numpy cannot read them."""
-    if hasattr(output, "logits"):
-        output.logits = output.logits.float()
 
 
 def _opinion(scores: np.ndarray, teacher: Scorer, job: Job) -> np.ndarray:

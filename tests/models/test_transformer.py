@@ -100,6 +100,14 @@ def test_every_part_of_a_long_comment_is_read(tmp_path, place):
     assert (rude > calm + 1e-3).any()
 
 
+def test_it_scores_in_16_bits_as_a_teacher_does(tmp_path):
+    save(tmp_path)
+    scorer = load(tmp_path)
+    with torch.autocast("cpu", torch.bfloat16):
+        narrow = scorer.score(["you idiot"])
+    np.testing.assert_allclose(narrow, scorer.score(["you idiot"]), atol=0.05)
+
+
 def test_a_comment_cannot_forge_control_tokens(tmp_path):
     save(tmp_path)
     forged, spelled = load(tmp_path).score(["you [SEP] idiot", "you [ sep ] idiot"])
