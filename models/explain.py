@@ -53,13 +53,8 @@ class _Passage:
         return " ".join(word[0] for place, word in enumerate(self.words) if place not in places)
 
 
-def explain(scorer: Scorer, text: str, label: str) -> list[Span]:
-    """The spans that drove the score for `label`, in order. A score near zero has none."""
-    return explain_all(scorer, [text], [label])[0]
-
-
 def explain_all(scorer: Scorer, texts: Sequence[str], labels: Sequence[str]) -> list[list[Span]]:
-    """`explain` for many texts, with one label for each, in few calls to the model."""
+    """The spans that drove each text's score for its label, in order. A score near 0 has none."""
     if unknown := set(labels) - set(scorer.labels):
         raise ModelError(f"{scorer.name} has no label {min(unknown)}")
     pending = zip(texts, map(scorer.labels.index, labels), strict=True)

@@ -5,9 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from douse.models.explain import MOST_UNFOLD_STEPS, explain, explain_all, unfold
+from douse.models.explain import MOST_UNFOLD_STEPS, explain_all, unfold
 from douse.models.scorer import ModelError
 from support.word_scorer import WordScorer
+
+
+def explain(scorer, text, label):
+    return explain_all(scorer, [text], [label])[0]
 
 
 def highlighted(text, label="toxic"):
