@@ -72,10 +72,13 @@ class Bench:
             worker.wait_for(lambda: self.published(deployment), "the first verdict")
             yield deployment, worker
 
-    def published(self, deployment: Deployment) -> int:
+    def results(self, deployment: Deployment) -> list[TopicPartition]:
         topic, count = deployment.topic("results"), deployment.settings.kafka.partitions
-        partitions = [TopicPartition(topic, number) for number in range(count)]
-        return sum(self.watcher.get_watermark_offsets(p, timeout=30)[1] for p in partitions)
+        return [TopicPartition(topic, number, 0) for number in range(count)]
+
+    def published(self, deployment: Deployment) -> int:
+        ends = [self.watcher.get_watermark_offsets(p, 30)[1] for p in self.results(deployment)]
+        return sum(ends)
 
     def rate(self, command: Sequence[str], comments: Sequence[dict]) -> Rate:
         """Against a backlog. Fails unless each comment got exactly one verdict."""
@@ -93,18 +96,24 @@ class Bench:
         return Rate(len(comments) / cpu, len(comments) / wall, memory / 1e6)
 
     def delays(self, command: Sequence[str], comments: Sequence[dict]) -> np.ndarray:
-        """Milliseconds from producing a comment to the broker's appending its verdict."""
+        """Milliseconds from producing a comment to reading its verdict, as a platform would."""
         with self.running(command) as (deployment, _):
-            producer, sent = deployment.producer(**{"linger.ms": 0}), {}
-            topic, started = deployment.topic("comments"), time.time()
+            producer, sent, answered = deployment.producer(**{"linger.ms": 0}), {}, {}
+            self.watcher.assign(self.results(deployment))
+
+            def read_until(deadline: float) -> None:
+                while (left := deadline - time.perf_counter()) > 0:
+                    if record := self.watcher.poll(left):
+                        answered[json.loads(record.value())["id"]] = time.perf_counter() * 1000
+
+            topic, started = deployment.topic("comments"), time.perf_counter()
             for number, comment in enumerate(comments):
-                time.sleep(max(0, started + number / PACE - time.time()))
-                sent[comment["id"]] = time.time() * 1000
+                read_until(started + number / PACE)
+                sent[comment["id"]] = time.perf_counter() * 1000
                 producer.produce(topic, json.dumps(comment), str(comment["author_id"]))
                 producer.poll(0)
-            producer.flush()
-            records = deployment.records("results", len(comments) + 1)
-        answered = {json.loads(r.value())["id"]: r.timestamp()[1] for r in records}
+            read_until(time.perf_counter() + 2)
+            self.watcher.unassign()
         # The first quarter is left out, while the broker's JIT and the connections settle.
         return np.array([answered[id] - when for id, when in sent.items()][len(sent) // 4 :])
 

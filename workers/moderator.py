@@ -42,6 +42,8 @@ class Moderator:
     @classmethod
     def from_settings(cls, settings: Settings, store: Store | None = None) -> Self:
         os.environ["OMP_NUM_THREADS"] = str(settings.threads)  # torch reads it on import.
+        # It keeps a kernel for each shape of batch. Its own limit lets them creep up for minutes.
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
         scorer = GuardedScorer(
             partial(load_scorer, settings.model, settings.device),
             partial(load_scorer, "linear", "cpu"),

@@ -1,6 +1,7 @@
 """`douse worker`: start-up, the Faust agent, and the way out."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import signal
@@ -27,6 +28,7 @@ from .pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
+_TRIM_SECONDS = 3.0
 _STOP_SECONDS = 9.0
 _SILENCE_SECONDS = 120.0
 _TYPICAL_LENGTH = 300
@@ -62,6 +64,13 @@ def run_worker(settings: Settings) -> int:
     with tempfile.TemporaryDirectory(prefix="douse-") as datadir:
         # Not asyncio.run: it would wait for every task, and Faust's can outlast a dead broker.
         return uvloop.new_event_loop().run_until_complete(_consume(moderator, datadir))
+
+
+async def _return_freed_memory() -> None:
+    """torch's long-lived kernels pin glibc's heap, which would otherwise creep up under load."""
+    while trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        await asyncio.sleep(_TRIM_SECONDS)
+        trim(0)
 
 
 async def _consume(moderator: Moderator, datadir: str) -> int:
@@ -109,7 +118,7 @@ async def _consume(moderator: Moderator, datadir: str) -> int:
     await serve_probes(settings.metrics, probe_routes(alive, lambda: consumer.joined))
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, ending.put_nowait, None)
-    tasks = [asyncio.create_task(run_app()), asyncio.create_task(watch_for_crash())]
+    tasks = [asyncio.create_task(job()) for job in (run_app, watch_for_crash, _return_freed_memory)]
     error = await ending.get()
     tasks[1].cancel()
     await asyncio.wait([asyncio.create_task(consumer.leave())], timeout=_STOP_SECONDS)
