@@ -3,7 +3,7 @@
 One such record would otherwise stop its partition for good. These are private parts of aiokafka.
 """
 
-from typing import Any
+from typing import Any, cast
 
 from aiokafka.consumer import fetcher
 from aiokafka.record import default_records, memory_records
@@ -35,4 +35,4 @@ class _Records(_PythonRecords):
 
 def parse_headers_leniently() -> None:
     """For the rest of this process."""
-    vars(fetcher)["MemoryRecords"] = _Records
+    cast(Any, fetcher).MemoryRecords = _Records
