@@ -26,6 +26,7 @@ def write_word_model(folder, strength=1.0):
         "pairs": np.zeros(0, np.uint64),
         "table": np.array([*[(0, 0)] * len(MARKS), *WORDS.values()], np.float32) * strength,
         "output.bias": np.full(2, -4, np.float32),
+        "phrase_penalty": np.zeros(2, np.float32),
     }
     architecture = Architecture("linear", weighting="counts")
     model = Model(architecture, ("toxic", "threat"), Vocabulary(words), weights, THRESHOLDS)

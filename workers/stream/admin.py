@@ -24,6 +24,8 @@ MAX_RECORD_BYTES = 64 * 2**20
 """The clients' own limit, set high so that the broker's is the one that counts."""
 _DEAD_LETTER_HEADROOM = 2**16
 _CONNECT_MS = 5000
+# A broker that refuses a login can close the socket before its reason is read.
+_HUNG_UP = "the broker hung up. Authentication or TLS settings are the usual cause"
 
 
 class Backlog(NamedTuple):
@@ -42,7 +44,7 @@ class _FirstComplaint(logging.Handler):
         found = re.search(r"(\w+Error: .*?)(\(backoff.*)?$", record.getMessage())
         # The first complaint is the cause. Those after it are about the connection that it closed.
         if found and not self.message:
-            self.message = found[1]
+            self.message = _HUNG_UP if "socket disconnected" in found[1] else found[1]
 
 
 @contextmanager
