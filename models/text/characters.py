@@ -5,17 +5,22 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
+import numpy as np
 from anyascii import anyascii
+from numpy.typing import NDArray
 
 # Marks lie outside ASCII, so no folded text can forge one.
 START = "¶"
 FOREIGN = "¤"
 EMOJI = "§"
 SPACED = "·"
+PADDING = 16
+"""So many bytes can be read from the start of any word of a Folded."""
 
 _FLAG = re.compile("[\U0001f1e6-\U0001f1ff]{2}")
-_SPACED_OUT = re.compile(r" [!-~] ++[!-~] ++(?:[!-~] ++)++")
+_THREE_OR_MORE = re.compile(b"\1\1\1+")
 _CONTROLS = bytes([*range(9), *range(14, 32), 127])
 _LOWER = bytes(range(256)).lower()
 # What is left can stand for a letter (a$$, sh!t, f*ck) or belong to a word (you're).
@@ -23,15 +28,38 @@ _SEPARATORS = b'\t\n\v\f\r"&(),-./:;<=>?[\\]^_`{}~'
 _LOWER_WORDS = bytes(32 if byte in _SEPARATORS else byte for byte in _LOWER)
 
 
+class Folded(NamedTuple):
+    """Words as spans of one Latin-1 text, which spares making a string of each."""
+
+    text: bytearray
+    starts: NDArray[np.int64]
+    lengths: NDArray[np.int64]
+
+
 def characters(texts: Iterable[str]) -> bytes:
     """The folded texts, each one after a START."""
     return _fold(texts, START, _LOWER)
 
 
-def words(texts: Iterable[str]) -> list[str]:
-    """The folded texts' words, each text's after a START. `i d i o t` becomes SPACED + `idiot`."""
-    folded = _fold(texts, f" {START} ", _LOWER_WORDS).decode("latin-1") + " "
-    return _SPACED_OUT.sub(lambda run: f" {SPACED}{run[0].replace(' ', '')} ", folded).split()
+def folded_words(texts: Iterable[str]) -> Folded:
+    """The folded texts' words, each text's after a START.
+
+    `i d i o t` becomes SPACED + `idiot`, and an empty span for each letter but the first.
+    """
+    text = bytearray(_fold(texts, f" {START} ", _LOWER_WORDS))
+    text += b" " * PADDING
+    codes = np.frombuffer(text, np.uint8)
+    blank = codes == ord(" ")
+    (edges,) = (blank[1:] != blank[:-1]).nonzero()
+    starts, lengths = edges[::2] + 1, edges[1::2] - edges[::2]
+    lone = (lengths == 1) & (codes.take(starts) < 128)
+    for run in _THREE_OR_MORE.finditer(lone.tobytes()):
+        first, end = run.span()
+        place = slice(starts[first], starts[end - 1] + 1)
+        word = SPACED.encode("latin-1") + text[place].replace(b" ", b"")
+        text[place] = word.ljust(place.stop - place.start)
+        lengths[first], lengths[first + 1 : end] = len(word), 0
+    return Folded(text, starts, lengths)
 
 
 def _fold(texts: Iterable[str], start: str, table: bytes) -> bytes:
@@ -42,8 +70,12 @@ def _fold(texts: Iterable[str], start: str, table: bytes) -> bytes:
 
 def _fold_run(error: UnicodeError) -> tuple[bytes, int]:
     assert isinstance(error, UnicodeEncodeError)
-    run = _FLAG.sub("\N{WAVING WHITE FLAG}", error.object[error.start : error.end])
-    return "".join(map(_fold_character, run)).encode("latin-1"), error.end
+    end = error.end
+    run = error.object[error.start : end]
+    if len(run) == 1:
+        return _fold_character(run).encode("latin-1"), end
+    run = _FLAG.sub("\N{WAVING WHITE FLAG}", run)
+    return "".join(map(_fold_character, run)).encode("latin-1"), end
 
 
 codecs.register_error("douse-fold", _fold_run)

@@ -9,6 +9,7 @@ import numpy as np
 
 from .characters import FOREIGN, SPACED
 from .joined import Splitter
+from .slips import LONGEST_WORD, Speller
 
 UNKNOWN = "¿"
 NUMBER = "0"
@@ -18,9 +19,10 @@ STEM_END = "-"
 STEM_LENGTHS = (6, 5, 4, 3)
 
 _COMMON = 10_000
-_LONGEST_WORD = 24
-_LEET = str.maketrans("0345789@$!+|", "oeastbgasitl")
-_MASKS = str.maketrans(f"#%{FOREIGN}", "***")
+# As tables these are strings: translating with a dict raises an error for each absent letter.
+_LEET = bytes.maketrans(b"0345789@$!+|", b"oeastbgasitl").decode("latin-1")
+_LEET_AND_MASKS = _LEET.translate(str.maketrans(f"1#%{FOREIGN}", "i***"))
+_MASK = re.compile(f"[*#%{FOREIGN}]")
 _STRETCH = re.compile(r"([a-z])\1\1+")
 _PARTS = re.compile(rf"[a-z]+(?:'[a-z]+)?|\d+|{FOREIGN}+")
 
@@ -28,14 +30,14 @@ _PARTS = re.compile(rf"[a-z]+(?:'[a-z]+)?|\d+|{FOREIGN}+")
 class Lexicon:
     def __init__(self, words: Sequence[str], rude: Sequence[str]) -> None:
         """Both are in order of frequency. `rude` are those that people have cause to disguise."""
-        self._rank = dict(zip(words, range(len(words)), strict=True))
+        self.rank = dict(zip(words, range(len(words)), strict=True))
         self._rude = dict(zip(rude, range(-len(rude), 0), strict=True))
         self._words = words
         self._by_length: dict[int, tuple[list[str], np.ndarray]] = {}
 
     def read(self, word: str) -> list[str]:
         """The entries of the vocabulary that stand for `word`. Takes time linear in its length."""
-        if word in self._rank:
+        if word in self.rank:
             return [word]
         if word.isascii() and word.isalpha():
             return self._read_letters(word)
@@ -43,8 +45,9 @@ class Lexicon:
             return [NUMBER]
         if word[0] == SPACED:
             plain = self._unleet(word[1:]) or word[1:].strip("!'")
-            spaced = plain.isalpha() and plain not in self._rank and self._splitter.loosely(plain)
-            return self._read_pieces(spaced) if spaced else self._read_symbols(plain)
+            joined = plain.isalpha() and plain not in self.rank
+            pieces = joined and self._splitter.split(plain, loosely=True)
+            return self._read_pieces(pieces) if pieces else self._read_symbols(plain)
         return self._read_symbols(word)
 
     def _read_letters(self, word: str) -> list[str]:
@@ -52,56 +55,54 @@ class Lexicon:
             if plain := self._unstretch(word):
                 return [plain]
             word = _STRETCH.sub(r"\1\1", word)
-        if len(word) <= _LONGEST_WORD and (plain := self._correct(word)):
+        if plain := self._speller.correct(word):
             return [GUESS, plain]
-        if pieces := self._splitter.strictly(word):
+        if pieces := self._splitter.split(word):
             return [GUESS, *pieces]
-        if len(word) > 15 and (pieces := self._splitter.loosely(word)):
+        if len(word) > 15 and (pieces := self._splitter.split(word, loosely=True)):
             return self._read_pieces(pieces)
         return [self._stem(word)]
 
     def _read_pieces(self, pieces: list[str]) -> list[str]:
-        return [piece if piece in self._rank else self._stem(piece) for piece in pieces]
+        return [piece if piece in self.rank else self._stem(piece) for piece in pieces]
 
     def _read_symbols(self, word: str) -> list[str]:
         word = word.strip("'").rstrip("!").removesuffix("'s")
         bare = word.strip("*#%!'|+")
-        emphasised = word.startswith("*") and word.endswith("*")
-        if bare in self._rank and (
-            bare == word or emphasised or (len(bare) > 2 and self._rank[bare] < _COMMON)
+        if bare in self.rank and (
+            bare == word
+            or word[0] == word[-1] == "*"
+            or (len(bare) > 2 and self.rank[bare] < _COMMON)
         ):
             return [bare]
         if bare.isdigit():
             return [NUMBER]
-        if len(word) <= _LONGEST_WORD:
+        if len(word) <= LONGEST_WORD:
             if plain := self._unleet(word):
                 return [plain]
-            if plain := self._unmask(word):
+            if _MASK.search(word) and (plain := self._unmask(word)):
                 return [GUESS, plain]
         parts = _PARTS.findall(word)
         if FOREIGN in word:
             # Short runs of look-alikes occur in every Russian or Greek word.
-            parts = [FOREIGN, *(part for part in parts if len(part) > 3 and part in self._rank)]
-        elif len(parts) > 2 and not all(part in self._rank for part in parts):
+            parts = [FOREIGN, *(part for part in parts if len(part) > 3 and part in self.rank)]
+        elif len(parts) > 2 and not all(map(self.rank.__contains__, parts)):
             plain = word.translate(_LEET).replace("1", "i").replace("'", "")
             if plain.isalpha() and sum(map(str.isalpha, word)) * 2 >= len(word):
                 return self.read(plain)
-        return [
-            entry
-            for part in parts
-            for piece in self._uncontract(part)
-            for entry in self.read(piece)
-        ]
-
-    def _uncontract(self, part: str) -> list[str]:
-        return [part] if part in self._rank else part.split("'")
+        entries: list[str] = []
+        for part in parts:
+            for piece in [part] if part in self.rank else part.split("'"):
+                entries += self.read(piece)
+        return entries
 
     def _unleet(self, word: str) -> str | None:
         if word.isdigit():
             return None
-        first, *rest = word.translate(_LEET).split("1", 4)
-        for_ones = itertools.product("il", repeat=len(rest))
-        return self._likeliest(first + "".join(map(str.__add__, ones, rest)) for ones in for_ones)
+        spellings = [word.translate(_LEET)]
+        for _ in range(min(word.count("1"), 4)):
+            spellings = [each.replace("1", letter, 1) for each in spellings for letter in "il"]
+        return self._likeliest(spellings)
 
     def _unstretch(self, word: str) -> str | None:
         first, *rest = _STRETCH.split(word)
@@ -112,8 +113,8 @@ class Lexicon:
         return self._likeliest(first + "".join(ends) for ends in itertools.product(*choices))
 
     def _unmask(self, word: str) -> str | None:
-        masked = word.translate(_LEET).translate(_MASKS).replace("1", "i")
-        if "*" not in masked or not masked.strip("*") or len(word) < 3:
+        masked = word.translate(_LEET_AND_MASKS)
+        if not masked.strip("*") or len(word) < 3:
             return None
         if FOREIGN in word and (masked.count("*") > 1 or len(word) < 5):
             return None
@@ -126,29 +127,19 @@ class Lexicon:
         matches = np.flatnonzero(((letters == pattern) | (pattern == ord("*"))).all(axis=0))
         return entries[matches[0]] if len(matches) else None
 
-    def _correct(self, word: str) -> str | None:
-        """The likely word that is one slip away: a letter dropped, added, changed or moved."""
-        if len(word) < 4:
-            return None
-        near = self._near
-        if match := near.get(_scrambled(word)) or near.get(word):
-            return match
-        for cut in range(1, len(word)):
-            match = near.get(word[:cut] + word[cut + 1 :])
-            # So short a word is one change away from too many others.
-            if match and (len(word) > 5 or set(match) == set(word)):
-                return match
-        return None
-
     def _stem(self, word: str) -> str:
+        stems = self._stems
         for length in STEM_LENGTHS:
-            if (stem := word[:length] + STEM_END) in self._rank:
-                return stem
+            if (opening := word[:length]) in stems:
+                return stems[opening]
         return UNKNOWN
 
     def _likeliest(self, candidates: Iterable[str]) -> str | None:
-        known = [word for word in candidates if word in self._rank]
-        return min(known, key=lambda word: self._rude.get(word, self._rank[word]), default=None)
+        likeliest, best = None, len(self.rank)
+        for word in candidates:
+            if word in self.rank and (place := self._rude.get(word, self.rank[word])) < best:
+                likeliest, best = word, place
+        return likeliest
 
     @cached_property
     def _likely(self) -> list[str]:
@@ -156,19 +147,13 @@ class Lexicon:
         return [*self._rude, *plain]
 
     @cached_property
-    def _near(self) -> dict[str, str]:
-        """Each likely word: under itself, scrambled, and with each later letter left out."""
-        likely = sorted(self._likely, key=self._rank.__getitem__, reverse=True)
-        shortened = {
-            word[:cut] + word[cut + 1 :]: word for word in likely for cut in range(1, len(word))
-        }
-        return shortened | {key: word for word in likely for key in (word, _scrambled(word))}
+    def _stems(self) -> dict[str, str]:
+        return {word[:-1]: word for word in self._words if word[-1] == STEM_END}
+
+    @cached_property
+    def _speller(self) -> Speller:
+        return Speller(sorted(self._likely, key=self.rank.__getitem__))
 
     @cached_property
     def _splitter(self) -> Splitter:
         return Splitter(self._words, self._rude)
-
-
-def _scrambled(word: str) -> str:
-    """The same whatever the order of the inner letters."""
-    return f"{word[0]}{word[-1]} {''.join(sorted(word[1:-1]))}"

@@ -1,18 +1,21 @@
 """Texts in, token ids out."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .characters import EMOJI, FOREIGN, START, characters, words
+from .characters import EMOJI, FOREIGN, START, characters, folded_words
+from .index import WordIndex
 from .lexicon import GUESS, NUMBER, UNKNOWN, Lexicon
 
 MARKS = (UNKNOWN, START, NUMBER, GUESS, FOREIGN, EMOJI)
 """The first entries of every vocabulary of words."""
 UNKNOWN_ID = 0
 
+_ABSENT = -1
 _CACHED_WORDS = 100_000
 _LONGEST_CACHED = 40
 
@@ -53,35 +56,48 @@ class Vocabulary:
     def __init__(self, words: Sequence[str] = (), rude: Sequence[str] = ()) -> None:
         self.words = list(words)
         self.rude = list(rude)
-        self._packed = _PackedIds(self.words, self.rude)
+        self._index = WordIndex(self.words)
+        self._readings = _Readings(Lexicon(self.words, self.rude))
 
     def __len__(self) -> int:
         return len(self.words) or 256
 
     def encode(self, texts: Sequence[str]) -> Tokens:
         if self.words:
-            ids = np.frombuffer(b"".join(map(self._packed.__getitem__, words(texts))), np.int32)
-            starts = np.flatnonzero(ids == MARKS.index(START))
+            ids = self._word_ids(texts)
+            (starts,) = (ids == MARKS.index(START)).nonzero()
         else:
             ids = np.frombuffer(characters(texts), np.uint8).astype(np.int32)
-            starts = np.flatnonzero(ids == ord(START))
+            (starts,) = (ids == ord(START)).nonzero()
         lengths = np.concatenate([starts[1:], [len(ids)]]) - starts
         return Tokens(ids, starts, lengths)
 
+    def _word_ids(self, texts: Sequence[str]) -> NDArray[np.int32]:
+        folded = folded_words(texts)
+        ids, absent = self._index.find(folded)
+        if not len(absent):
+            return ids
+        text, known = folded.text.decode("latin-1"), self._readings
+        spans = zip(folded.starts[absent].tolist(), folded.lengths[absent].tolist(), strict=True)
+        readings = [known[text[start : start + length]] for start, length in spans]
+        counts = np.ones(len(ids), np.intp)
+        counts[absent], ids[absent] = list(map(len, readings)), _ABSENT
+        ids = ids.repeat(counts)
+        ids[ids == _ABSENT] = list(chain.from_iterable(readings))
+        return ids
 
-class _PackedIds(dict[str, bytes]):
-    """Each word's ids as bytes, so that a batch is looked up and joined without a Python loop."""
 
-    def __init__(self, words: Sequence[str], rude: Sequence[str]) -> None:
-        packed = np.arange(len(words), dtype=np.int32).view("V4").tolist()
-        super().__init__(zip(words, packed, strict=True))
-        self._permanent = len(self)
-        self._lexicon = Lexicon(words, rude)
+class _Readings(dict[str, tuple[int, ...]]):
+    """The ids of the words that the index lacks, remembered because reading them is slow."""
 
-    def __missing__(self, word: str) -> bytes:
-        ids = b"".join(map(self.__getitem__, self._lexicon.read(word)))
+    def __init__(self, lexicon: Lexicon) -> None:
+        super().__init__({"": ()})
+        self._read, self._id = lexicon.read, lexicon.rank.__getitem__
+
+    def __missing__(self, word: str) -> tuple[int, ...]:
+        ids = tuple(map(self._id, self._read(word)))
         if len(word) <= _LONGEST_CACHED:
-            if len(self) >= self._permanent + _CACHED_WORDS:
+            if len(self) >= _CACHED_WORDS:
                 # The newest go first, which leaves the commonest: they were met early.
                 for _ in range(_CACHED_WORDS // 2):
                     self.popitem()

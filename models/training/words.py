@@ -2,16 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from ..recipes import Recipe
-from ..text.characters import words
+from ..text.characters import START, folded_words
 from ..text.lexicon import STEM_END, STEM_LENGTHS, UNKNOWN, Lexicon
 from ..text.vocabulary import MARKS, Vocabulary
 from .rows import Rows
 
 # A disguised spelling stays out, so that it is read as the word that it hides.
 _PLAIN = re.compile(r"(?!.*(.)\1\1)[a-z]{1,20}(?:'[a-z]{1,2})?")
+_BATCH = 1000
 _STEM_SHARE = 0.1
 _STEM_MIN_COUNT = 6
 _RUDE_MIN_COUNT = 5
@@ -56,11 +57,13 @@ def choose_vocabulary(
     return Vocabulary([*kept, *extra[: max(0, recipe.vocabulary - len(kept))]], rude)
 
 
-def _count(texts: Iterable[str]) -> dict[str, int]:
+def _count(texts: Sequence[str]) -> dict[str, int]:
     """In how many texts each word occurs, commonest first."""
     counts: Counter[str] = Counter()
-    for text in texts:
-        counts.update(dict.fromkeys(words([text])).keys())
+    for first in range(0, len(texts), _BATCH):
+        folded = folded_words(texts[first : first + _BATCH]).text.decode("latin-1")
+        for text in folded.split(START)[1:]:
+            counts.update(dict.fromkeys(text.split()).keys())
     return dict(counts.most_common())
 
 

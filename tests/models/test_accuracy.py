@@ -9,9 +9,13 @@ from sklearn.metrics import precision_score, recall_score, roc_auc_score
 from douse.models.data.labelled import read_labelled
 from douse.models.loading import load_scorer
 from douse.models.scorer import LABELS
-from douse.models.text.characters import words
+from douse.models.text.characters import folded_words
 from douse.models.training.written import written_rows
 from support.disguises import DISGUISES
+
+
+def words(text):
+    return tuple(bytes(folded_words([text]).text).split())
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +54,8 @@ def test_hatecheck(data_dir):
     # A few of its sentences are so plain that the training rows hold them too.
     trained = read_labelled([data_dir / "extra/dynahate.csv.xz"]).texts
     trained += written_rows(LABELS, ["Sam"], random.Random(0)).texts
-    seen = {tuple(words([text])) for text in trained}
-    unseen = np.array([tuple(words([text])) not in seen for text in data.texts])
+    seen = set(map(words, trained))
+    unseen = np.array([words(text) not in seen for text in data.texts])
     auc = roc_auc_score(data.targets[unseen, 0], scores[unseen])
     print(f"HateCheck less {(~unseen).sum()} sentences met in training: {auc:.4f}")
     assert auc >= 0.79

@@ -10,7 +10,7 @@ from douse.models.folder import read_model
 from douse.models.loading import model_folder
 from douse.models.text import vocabulary as module
 from douse.models.text.lexicon import GUESS
-from douse.models.text.vocabulary import Tokens, Vocabulary
+from douse.models.text.vocabulary import MARKS, Tokens, Vocabulary
 from support.disguises import DISGUISES
 
 WORDS = read_model(model_folder("default")).vocabulary
@@ -36,6 +36,7 @@ def test_a_disguise_is_read_as_the_plain_text(disguise, text):
         ("*very* 'good' #news @home", "very good news home"),
         ("You’re ℝ𝕀𝔾ℍ𝕋, ⓢⓘⓡ", "you're right sir"),
         ("ІDІОТ", "idiot"),
+        ("so s t  u p i d, am I a b a d one", "so stupid am i a bad one"),
         ("1999 and 20,000", "0 and 0 0"),
         ("🌷🖕🏿", "§ tulip § middle finger"),
         ("🇩🇮🇨🇰", "§ flag white § flag white"),
@@ -50,6 +51,19 @@ def test_readings(text, expected):
 @pytest.mark.parametrize("word", ["Nishit", "Scunthorpe", "Penistone", "Matsushita", "Harshit"])
 def test_no_rude_word_is_found_inside_an_innocent_one(word):
     assert not set(read(word).split()) & set(WORDS.rude)
+
+
+def test_every_word_is_read_as_itself():
+    plain = {word: id_ for id_, word in enumerate(WORDS.words) if word.isascii() and word.isalpha()}
+    assert WORDS.encode(list(plain)).ids[1::2].tolist() == list(plain.values())
+
+
+@pytest.mark.parametrize("length", [7, 8, 9, 15, 16, 17])
+def test_a_word_is_not_taken_for_one_that_it_begins_with(length):
+    word = string.digits.join("ab").ljust(20, "c")[:length]
+    vocabulary = Vocabulary([*MARKS, word])
+    found = [len(MARKS) in vocabulary.encode([text]).ids for text in (word, word + "9", word[:-1])]
+    assert found == [True, False, False]
 
 
 @pytest.mark.parametrize("vocabulary", [WORDS, Vocabulary()], ids=["words", "characters"])
@@ -77,6 +91,5 @@ def test_unique_words_do_not_grow_the_cache_without_bound(monkeypatch):
     vocabulary, rng = Vocabulary(WORDS.words, WORDS.rude), random.Random(0)
     for size in [10_000] * 10 + [12] * 1000:
         vocabulary.encode(["".join(rng.choices(string.ascii_lowercase, k=size))])
-        assert len(vocabulary._packed) <= len(vocabulary) + 200
-    assert max(map(len, vocabulary._packed)) < 100
-    assert vocabulary._packed.keys() >= set(WORDS.words)
+        assert len(vocabulary._readings) <= 200
+    assert max(map(len, vocabulary._readings)) < 100
