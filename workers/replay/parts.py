@@ -10,6 +10,16 @@ import orjson
 
 from ...schemas.wire import encode
 from .ledger import Line, pack_reasons
+from .summary import ModelUsed
+
+NO_POINTS = {"points": 0.0, "level": "none"}
+"""An author's standing in a part. History is applied once all rows are scored."""
+
+
+class Part(NamedTuple):
+    path: Path
+    model: ModelUsed
+    reused: bool
 
 
 class Head(NamedTuple):
@@ -51,4 +61,8 @@ def read_head(path: Path) -> Head:
 
 
 def read_verdicts(path: Path) -> list[bytes]:
-    return path.read_bytes().split(b"\n")[1:]
+    """Lines with their endings, which the last one lacks in the file."""
+    with path.open("rb", buffering=1 << 16) as file:
+        lines = file.readlines()
+    lines[-1] += b"\n"
+    return lines[1:]

@@ -1,9 +1,10 @@
 """A replay to files: score in input order, apply history in time order, write in input order."""
 
 import shutil
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -15,12 +16,13 @@ from ...schemas.environment import as_variables
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
 from ...schemas.wire import encode
+from .batches import pack
 from .dumps.mapping import USUAL_NAMES
 from .files import Files
 from .intake import Intake
 from .ledger import Ledger, unpack_reasons
 from .parts import read_head, read_verdicts
-from .scoring import score_parts
+from .pool import Pool
 from .scratch import scratch_database
 from .summary import Summary
 from .terminal import progress, say
@@ -31,17 +33,20 @@ _POLICY = ("DOUSE_REVIEW__", "DOUSE_BLOCK__", "DOUSE_COMMUNITIES__", "DOUSE_ESCA
 def replay_to_files(
     intake: Intake, files: Files, settings: Settings, jobs: int | None, *, resume: bool
 ) -> Summary:
-    with _holding(files.work, resume=resume), scratch_database() as database:
+    with (
+        _holding(files.work, resume=resume),
+        Pool(settings, files.work, jobs) as pool,
+        scratch_database() as database,
+    ):
         drafts = Files.beside(files.work / f"draft{files.verdicts.suffix}")
         drafts.rejects.unlink(missing_ok=True)
         started_at = _first_start(files.work)
         ledger = Ledger(database, settings.escalation, started_at)
-        scored = _Scored(intake, drafts, settings, jobs, ledger)
+        scored = _Scored(intake, drafts.rejects, pool, settings.model, ledger)
         ledger.settle()
         verdicts = scored.with_history(ledger)
         if files.format == "jsonl":
-            with drafts.verdicts.open("wb") as file:
-                file.writelines(verdicts)
+            _write_lines(drafts.verdicts, verdicts)
         else:
             from .columns import Columns
 
@@ -71,15 +76,21 @@ class _Scored:
     """Scores every row into the work folder, and enters each in the ledger."""
 
     def __init__(
-        self, intake: Intake, drafts: Files, settings: Settings, jobs: int | None, ledger: Ledger
+        self, intake: Intake, rejects: Path, pool: Pool, model: str, ledger: Ledger
     ) -> None:
         self._parts: list[Path] = []
         self.actions: Counter[str] = Counter()
         self.undated = reused = 0
         labels: set[str] = set()
-        parts = score_parts(intake.rows(drafts.rejects), settings, drafts.verdicts.parent, jobs)
-        with closing(parts), progress("Scoring") as update:
-            for part in parts:
+        fractions: deque[float | None] = deque()  # Reading runs ahead of scoring.
+
+        def batches() -> Iterator[bytes]:
+            for batch in pack(intake.rows(rejects), 100 if model.startswith("hf:") else 2000):
+                fractions.append(intake.progress())
+                yield batch
+
+        with progress("Scoring") as update:
+            for part in pool.score(batches()):
                 head = read_head(part.path)
                 ledger.add(self.actions.total(), head.lines)
                 self._parts.append(part.path)
@@ -88,7 +99,7 @@ class _Scored:
                 self.undated += [line[5] for line in head.lines].count(None)
                 labels.update(head.labels)
                 reused += sum(head.actions.values()) if part.reused else 0
-                update(self.actions.total(), intake.progress())
+                update(self.actions.total(), fractions.popleft())
         self.labels = [label for label in USUAL_NAMES if label in labels]
         if reused:
             say(f"{reused:,} comments had been scored already")
@@ -107,11 +118,21 @@ class _Scored:
                     verdict["action"] = change.action
                     verdict["reasons"] = unpack_reasons(change.reasons)
                     verdict["author"] = {"points": change.points, "level": change.level}
-                    lines[change.number - first] = encode(verdict)
+                    lines[change.number - first] = encode(verdict) + b"\n"
                     change = next(changes, None)
                 first += len(lines)
-                yield b"\n".join([*lines, b""])
+                yield b"".join(lines)
                 update(first, number / len(self._parts))
+
+
+def _write_lines(path: Path, pieces: Iterable[bytes]) -> None:
+    """Writing a piece takes as long as making the next, so it is done on another core."""
+    with path.open("wb") as file, ThreadPoolExecutor(1) as writer:
+        written = writer.submit(file.write, b"")
+        for piece in pieces:
+            written.result()
+            written = writer.submit(file.write, piece)
+        written.result()
 
 
 def _write_escalations(path: Path, ledger: Ledger) -> dict[str, int]:

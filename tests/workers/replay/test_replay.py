@@ -4,9 +4,11 @@ import json
 import os
 import signal
 import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
+import psutil
 import pyarrow.parquet as pq
 import pytest
 
@@ -15,7 +17,10 @@ from douse.schemas.environment import settings_from
 from douse.schemas.wire import encode
 from douse.workers.history.store import LocalStore
 from douse.workers.moderator import Moderator
+from douse.workers.replay.batches import pack
+from douse.workers.replay.dumps import read_dump
 from douse.workers.replay.files import Files
+from douse.workers.replay.scoring import PartScorer
 from douse.workers.replay.stored import Stored
 from douse.workers.tuning.judging import as_replayed, judge
 from support.deployment import DOUSE, process_env
@@ -226,5 +231,37 @@ def test_the_public_samples_replay_whole(douse, data_dir, tmp_path):
 def test_the_fallback_never_stands_in_for_a_model_that_fails(douse, tmp_path):
     model = write_word_model(tmp_path / "broken", strength=float("nan"))
     write_lines(tmp_path / "dump.jsonl", community(3))
-    assert "failed" in refusal(douse("replay", "dump.jsonl", "-o", "out.jsonl", "--model", model))
+    run = douse("replay", "dump.jsonl", "-o", "out.jsonl", "--model", model)
+    assert "failed: a score is not a number" in refusal(run)
+    assert "fallback" not in run.stderr
     assert not list(tmp_path.glob("out.*"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, spawning adds a tracker process")
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_scoring_process_that_dies_stops_the_replay_and_the_others(tmp_path, which):
+    write_word_model(tmp_path / "words")
+    dump = write_lines(tmp_path / "dump.jsonl", community(3000)).read_bytes()
+
+    def kill_one(process):
+        scorers = psutil.Process(process.pid).children(recursive=True)
+        scorers[which].kill()
+        wait_for(lambda: scorers[0].status() == psutil.STATUS_ZOMBIE, "the first one's end")
+        process.stdin.close()
+
+    code, said = stop_half_way(tmp_path, dump, kill_one)
+    assert code == 2 and "a scoring process died" in said and "Traceback" not in said
+
+
+def test_batches_that_a_gpu_would_score_in_one_call_give_the_same_parts(tmp_path):
+    settings = settings_from({"DOUSE_MODEL": str(write_word_model(tmp_path / "words"))})
+    batches = list(pack(read_dump(write_lines(tmp_path / "dump.jsonl", community(25))), 10))
+    scorer = PartScorer(settings, tmp_path)
+    apart = [part.path for batch in batches for part in scorer.score([batch])]
+    contents = [path.read_bytes() for path in apart]
+    apart[0].unlink()
+    apart[2].unlink()
+
+    together = scorer.score(batches)
+    assert [part.reused for part in together] == [False, True, False]
+    assert [part.path.read_bytes() for part in together] == contents
