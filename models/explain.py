@@ -7,9 +7,10 @@ insults, since deleting any one of them then changes almost nothing.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,7 @@ MOST_PASSAGES = 16
 MOST_UNFOLD_STEPS = 64
 
 _UNFOLD_CHARACTERS = 200_000
-_TEXTS_AT_ONCE = 64
+_CHARACTERS_AT_ONCE = 1 << 18
 # Spaced-out letters are one word. Text with no spaces is cut, to bound the size of a passage.
 _WORD = re.compile(r"(?:\w ){2,30}\w\b\S{0,3}|\S{1,48}")
 _PUNCTUATION = ".,;:!?'\"()[]{}…“”‘’«»"
@@ -42,7 +43,8 @@ class Span(NamedTuple):
 class _Passage:
     row: int
     column: int
-    words: list[re.Match[str]]
+    words: list[str]
+    starts: list[int]
     score: float = 0.0
     goal: float = 0.0
     evidence: list[float] = field(default_factory=list)
@@ -50,23 +52,24 @@ class _Passage:
     deleted: int = 0
 
     def without(self, places: Sequence[int]) -> str:
-        return " ".join(word[0] for place, word in enumerate(self.words) if place not in places)
+        return " ".join([word for place, word in enumerate(self.words) if place not in places])
+
+    def each_left_out(self) -> list[str]:
+        words = self.words
+        return [" ".join(words[:place] + words[place + 1 :]) for place in range(len(words))]
 
 
 def explain_all(scorer: Scorer, texts: Sequence[str], labels: Sequence[str]) -> list[list[Span]]:
     """The spans that drove each text's score for its label, in order. A score near 0 has none."""
     if unknown := set(labels) - set(scorer.labels):
         raise ModelError(f"{scorer.name} has no label {min(unknown)}")
-    pending = zip(texts, map(scorer.labels.index, labels), strict=True)
     explanations: list[list[Span]] = []
-    while batch := list(islice(pending, _TEXTS_AT_ONCE)):
+    for batch in _batches(zip(texts, map(scorer.labels.index, labels), strict=True)):
         passages = _hot_passages(scorer, batch)
         _rank_words(scorer, passages)
         _delete_until_goal(scorer, passages)
-        explanations += [
-            _spans(text, (passage for passage in passages if passage.row == row))
-            for row, (text, _) in enumerate(batch)
-        ]
+        by_row = {row: list(theirs) for row, theirs in groupby(passages, attrgetter("row"))}
+        explanations += [_spans(text, by_row.get(row, ())) for row, (text, _) in enumerate(batch)]
     return explanations
 
 
@@ -80,14 +83,26 @@ def unfold(scorer: Scorer, text: str) -> list[tuple[int, NDArray[np.float32]]]:
     return list(zip(ends, scorer.score([text[:end] for end in ends]), strict=True))
 
 
+def _batches(wanted: Iterable[tuple[str, int]]) -> Iterator[list[tuple[str, int]]]:
+    batch, characters = [], 0
+    for text, column in wanted:
+        batch.append((text, column))
+        if (characters := characters + len(text)) > _CHARACTERS_AT_ONCE:
+            yield batch
+            batch, characters = [], 0
+    yield batch
+
+
 def _hot_passages(scorer: Scorer, batch: list[tuple[str, int]]) -> list[_Passage]:
     by_text: list[list[_Passage]] = []
     for row, score in enumerate(_score(scorer, batch)):
         text, column = batch[row]
-        if score >= LEAST_EXPLAINED_SCORE and (words := list(_WORD.finditer(text))):
-            starts = range(0, max(len(words) - PASSAGE_OVERLAP, 1), PASSAGE_WORDS - PASSAGE_OVERLAP)
-            by_text.append([_Passage(row, column, words[at : at + PASSAGE_WORDS]) for at in starts])
-    scores = iter(_score(scorer, ((p.without(()), p.column) for ps in by_text for p in ps)))
+        if score >= LEAST_EXPLAINED_SCORE and (found := list(_WORD.finditer(text))):
+            words, starts = [word[0] for word in found], [word.start() for word in found]
+            firsts = range(0, max(len(words) - PASSAGE_OVERLAP, 1), PASSAGE_WORDS - PASSAGE_OVERLAP)
+            cuts = [slice(first, first + PASSAGE_WORDS) for first in firsts]
+            by_text.append([_Passage(row, column, words[cut], starts[cut]) for cut in cuts])
+    scores = iter(_score(scorer, ((" ".join(p.words), p.column) for ps in by_text for p in ps)))
     hot: list[_Passage] = []
     for passages in by_text:
         for passage in passages:
@@ -101,10 +116,9 @@ def _hot_passages(scorer: Scorer, batch: list[tuple[str, int]]) -> list[_Passage
 
 
 def _rank_words(scorer: Scorer, passages: list[_Passage]) -> None:
-    words = [(passage, place) for passage in passages for place in range(len(passage.words))]
-    alone = _log_odds(_score(scorer, ((p.words[place][0], p.column) for p, place in words)))
-    without = _log_odds(_score(scorer, ((p.without([place]), p.column) for p, place in words)))
-    evidence = iter((alone - without).tolist())
+    alone = _score(scorer, ((word, p.column) for p in passages for word in p.words))
+    without = _score(scorer, ((rest, p.column) for p in passages for rest in p.each_left_out()))
+    evidence = iter((_log_odds(alone) - _log_odds(without)).tolist())
     for passage in passages:
         passage.evidence = list(islice(evidence, len(passage.words)))
         passage.ranking = np.argsort(np.negative(passage.evidence), kind="stable").tolist()
@@ -128,8 +142,8 @@ def _spans(text: str, passages: Iterable[_Passage]) -> list[Span]:
         weakest, strongest = min(passage.evidence), max(passage.evidence)
         for place in passage.ranking[: passage.deleted]:
             word = passage.words[place]
-            core = word[0].strip(_PUNCTUATION) or word[0]
-            start = word.start() + word[0].index(core)
+            core = word.strip(_PUNCTUATION) or word
+            start = passage.starts[place] + word.index(core)
             share = (passage.evidence[place] - weakest + 1) / (strongest - weakest + 1)
             words.append(Span(start, start + len(core), round(passage.score * share, 3)))
     spans: list[Span] = []
@@ -145,8 +159,7 @@ def _score(scorer: Scorer, wanted: Iterable[tuple[str, int]]) -> list[float]:
     """One label's score for each text. A repeated text is scored once."""
     row_of: dict[str, int] = {}
     cells = [(row_of.setdefault(text, len(row_of)), column) for text, column in wanted]
-    scores = scorer.score(list(row_of)).tolist() if row_of else []
-    return [scores[row][column] for row, column in cells]
+    return scorer.score(list(row_of))[tuple(zip(*cells, strict=True))].tolist() if cells else []
 
 
 def _log_odds(scores: list[float]) -> NDArray[np.float64]:

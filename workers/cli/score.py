@@ -1,5 +1,7 @@
 """`douse score`."""
 
+import os
+import select
 import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     from ...models.scorer import Scorer
     from ...schemas.verdict import Verdict
 
-_CHUNK_BYTES = 2**18
+_CHUNK_BYTES = 2**20
 
 
 def score(
@@ -77,7 +79,7 @@ def score(
 def _stdin_batches() -> Iterator[list[str]]:
     """The lines that have arrived: one at a time from a keyboard, thousands from a file."""
     unfinished = bytearray()
-    while chunk := sys.stdin.buffer.read1(_CHUNK_BYTES):  # pyright: ignore[reportAttributeAccessIssue]
+    while chunk := _arrived():
         whole, newline, rest = chunk.rpartition(b"\n")
         if newline:
             yield _lines(unfinished + whole)
@@ -85,6 +87,18 @@ def _stdin_batches() -> Iterator[list[str]]:
         unfinished += rest
     if unfinished:
         yield _lines(unfinished)
+
+
+def _arrived() -> bytes:
+    """A pipe holds too little for a good batch, so a busy one gets a moment to fill again."""
+    data = os.read(0, _CHUNK_BYTES)
+    while (
+        select.PIPE_BUF <= len(data) < _CHUNK_BYTES
+        and select.select([0], [], [], 0.01)[0]
+        and (more := os.read(0, _CHUNK_BYTES))
+    ):
+        data += more
+    return data
 
 
 def _lines(data: bytearray) -> list[str]:
@@ -106,10 +120,12 @@ def _describe(text: str, verdict: "Verdict") -> str:
     lines = [
         f"{verdict['action']:6}  {text}",
         "  ".join([f"{label} {value:.2f}" for label, value in verdict["scores"].items()]),
-        verdict["reasons"] and f"because {describe_reasons(verdict)}",
-        verdict["degraded"] and f"scored by the fallback, {verdict['model']}",
     ]
-    return "\n        ".join([line for line in lines if isinstance(line, str)])
+    if verdict["reasons"]:
+        lines.append(f"because {describe_reasons(verdict)}")
+    if verdict["degraded"]:
+        lines.append(f"scored by the fallback, {verdict['model']}")
+    return "\n        ".join(lines)
 
 
 def _print_unfolding(scorer: "Scorer", text: str, verdict: "Verdict") -> None:
