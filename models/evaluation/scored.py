@@ -26,13 +26,14 @@ class Scored:
 
 
 def score_rows(
-    scorer: Scorer, data: Labelled, advance: Callable[[int], object] = lambda rows: None
+    scorer: Scorer, data: Labelled, update: Callable[[int, float], None] = lambda *_: None
 ) -> Scored:
+    """`update` takes the rows done so far, and their share of all."""
     labels = _shared_labels(scorer.name, scorer.labels, data)
     batches = []
     for start in range(0, len(data.texts), _TEXTS_AT_ONCE):
+        update(start, start / len(data.texts))
         batches.append(scorer.score(data.texts[start : start + _TEXTS_AT_ONCE]))
-        advance(len(batches[-1]))
     scores = np.concatenate(batches).astype(np.float64)
     return Scored(scorer.name, {label: scores[:, scorer.labels.index(label)] for label in labels})
 

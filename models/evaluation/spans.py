@@ -37,15 +37,15 @@ def read_marked(sheets: Sequence[Sheet]) -> Marked:
 
 
 def measure_spans(
-    scorer: Scorer, marked: Marked, advance: Callable[[int], object] = lambda rows: None
+    scorer: Scorer, marked: Marked, update: Callable[[int, float], None] = lambda *_: None
 ) -> dict[str, Any]:
     """The mean over comments of the F1 between marked and explained characters."""
     label, rows = scorer.labels[0], len(marked.texts)
     explanations: list[list[Span]] = []
     for start in range(0, rows, _TEXTS_AT_ONCE):
+        update(start, start / rows)
         texts = marked.texts[start : start + _TEXTS_AT_ONCE]
         explanations += explain_all(scorer, texts, [label] * len(texts))
-        advance(len(texts))
     f1s = np.array(list(map(span_f1, explanations, marked.offsets)))
     bootstrap, everyone, one_bin = Bootstrap(rows), np.arange(rows), np.zeros(rows, np.intp)
     total, count = (bootstrap.totals(everyone, each, one_bin, 1) for each in (f1s, np.ones(rows)))

@@ -2,9 +2,6 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -92,6 +89,7 @@ def _measure(
 ) -> dict[str, Any]:
     from ...models.evaluation.report import measure
     from ...models.evaluation.scored import read_scores, score_rows
+    from ..terminal import progress, say
 
     # All that can be refused comes before the slow part.
     scored = [read_scores(path, labelled) for path in score_files]
@@ -99,8 +97,8 @@ def _measure(
     if plots:
         plots.mkdir(parents=True, exist_ok=True)
     for scorer in scorers:
-        with _progress(scorer.name, len(labelled.texts)) as advance:
-            scored.append(score_rows(scorer, labelled, advance))
+        with progress(f"Scoring with {scorer.name}") as update:
+            scored.append(score_rows(scorer, labelled, update))
     report = measure(labelled, scored, threshold)
     if plots:
         from ...models.evaluation.plots import draw_plots
@@ -111,44 +109,32 @@ def _measure(
             if (history := _loss_history(model))
         }
         for path in draw_plots(plots, labelled, scored, report, histories):
-            print(f"Drew {path}", file=sys.stderr)
+            say(f"Drew {path}")
     return report
 
 
 def _measure_spans(sheets: list["Sheet"], scorers: list["Scorer"]) -> dict[str, Any]:
     from ...models.evaluation.spans import measure_spans, read_marked
+    from ..terminal import progress
 
     marked = read_marked(sheets)
     reports = []
     for scorer in scorers:
-        with _progress(scorer.name, len(marked.texts)) as advance:
-            reports.append(measure_spans(scorer, marked, advance))
+        with progress(f"Explaining with {scorer.name}") as update:
+            reports.append(measure_spans(scorer, marked, update))
     return {"rows": len(marked.texts), "models": reports}
 
 
 def _load(models: list[str], device: str) -> list["Scorer"]:
-    if not models:
-        return []  # Stored scores alone need not wait for torch to load.
     from ...models.loading import load_scorer
 
     return [load_scorer(model, device) for model in models]
 
 
 def _loss_history(model: str) -> list[dict[str, float]]:
+    from ...models.folder import DESCRIPTION
     from ...models.loading import model_folder
 
     if model.startswith("hf:"):
         return []
-    return json.loads((model_folder(model) / "model.json").read_bytes()).get("history", [])
-
-
-@contextmanager
-def _progress(name: str, rows: int) -> Iterator[Callable[[int], None]]:
-    from rich.console import Console
-    from rich.markup import escape
-    from rich.progress import Progress
-
-    with Progress(
-        console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
-    ) as progress:
-        yield partial(progress.advance, progress.add_task(escape(name), total=rows))
+    return json.loads((model_folder(model) / DESCRIPTION).read_bytes()).get("history", [])

@@ -104,7 +104,7 @@ def _to_files(
     from ..replay.files import Files, check_outputs
     from ..replay.intake import require_whole, tell_accounts
     from ..replay.run import replay_to_files
-    from ..replay.terminal import say
+    from ..terminal import say
 
     files = Files.beside(output)
     if any(path.resolve().is_relative_to(files.work.resolve()) for path in intake.paths):
@@ -154,8 +154,8 @@ def _to_kafka(
     from ..replay.files import check_outputs
     from ..replay.intake import require_whole, tell_accounts
     from ..replay.publish import own_variables, publish
-    from ..replay.terminal import say
     from ..stream.admin import ensure_topics
+    from ..terminal import say
 
     name = namespace or time.strftime("replay-%Y%m%d-%H%M%S", time.gmtime())
     variables = {} if live else own_variables(settings, name)

@@ -112,7 +112,7 @@ def _tell(
     from rich.console import Console
 
     from ..display import printable
-    from ..replay.terminal import say
+    from ..terminal import say
     from ..tuning.telling import choices_table, chosen_variables, comparison_tables, env_line
 
     model, variables = stored.summary.model, chosen_variables(choices)

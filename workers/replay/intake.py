@@ -5,9 +5,9 @@ from pathlib import Path
 
 from ...schemas.errors import UserError
 from ...schemas.wire import encode
+from ..terminal import say
 from .dumps import Dump, Rejected, Row, Skipped, read_dump
 from .summary import Account
-from .terminal import say
 
 
 class Intake:

@@ -15,7 +15,7 @@ from ...schemas.verdict import Action, Level, Reason
 from ...schemas.wire import encode
 from ..history.escalator import Escalator, as_datetime
 from ..history.store import LocalStore
-from .terminal import progress
+from ..terminal import progress
 
 _BATCH = 2000
 

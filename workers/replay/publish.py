@@ -7,15 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ...schemas.comment import Comment
-from ...schemas.environment import as_variables, settings_from
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
 from ...schemas.wire import encode
 from ..stream.admin import publisher
+from ..terminal import Update, progress
 from .dumps import Rejected
 from .intake import Intake
 from .scratch import scratch_database
-from .terminal import Update, progress
 
 _LARGEST_MESSAGE = 1_000_000
 """A broker's default limit. One message over it would otherwise end the replay half way."""
@@ -25,16 +24,14 @@ def own_variables(settings: Settings, namespace: str) -> dict[str, str]:
     """What keeps a replay's workers apart from the live ones."""
     if namespace == settings.namespace:
         raise UserError(f"{namespace!r} is the live namespace: name another, or pass --live")
-    variables = {
+    return {
         "DOUSE_NAMESPACE": namespace,
         "DOUSE_TOPICS__COMMENTS": f"{namespace}.{settings.topics.comments}",
         "DOUSE_TOPICS__DECISIONS": f"{namespace}.{settings.topics.decisions}",
+        # A replay is a backlog from its first second, which must be neither skipped nor shed.
+        "DOUSE_KAFKA__START": "earliest",
+        "DOUSE_FALLBACK__SHED_AFTER": "off",
     }
-    settings_from(variables)
-    # A replay is a backlog from its first second, which must be neither skipped nor shed.
-    wanted = {"DOUSE_KAFKA__START": "earliest", "DOUSE_FALLBACK__SHED_AFTER": "off"}
-    present = as_variables(settings)
-    return variables | {name: value for name, value in wanted.items() if present[name] != value}
 
 
 def publish(intake: Intake, settings: Settings, rejects: Path, rate: float | None) -> None:

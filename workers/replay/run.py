@@ -16,6 +16,7 @@ from ...schemas.environment import as_variables
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
 from ...schemas.wire import encode
+from ..terminal import progress, say
 from .batches import pack
 from .dumps.mapping import USUAL_NAMES
 from .files import Files
@@ -25,7 +26,6 @@ from .parts import read_head, read_verdicts
 from .pool import Pool
 from .scratch import scratch_database
 from .summary import Summary
-from .terminal import progress, say
 
 _POLICY = ("DOUSE_REVIEW__", "DOUSE_BLOCK__", "DOUSE_COMMUNITIES__", "DOUSE_ESCALATION__")
 

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from ...schemas.errors import UserError
 from ...schemas.verdict import Action
 from ..display import printable
+from ..terminal import progress
 from .columns import Columns, pc
 from .files import Files
 from .summary import Summary
-from .terminal import progress
 
 ACTIONS: tuple[Action, ...] = ("allow", "review", "block")
 """An action's place here is its code in arrays."""

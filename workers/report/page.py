@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from ..replay.terminal import say
+from ..terminal import say
 from ..tuning.judging import Judged
 from ..tuning.telling import env_line
 from .figures import gather

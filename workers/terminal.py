@@ -9,7 +9,7 @@ from datetime import timedelta
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
-from ..display import printable
+from .display import printable
 
 _SECONDS_BETWEEN_LINES = 15
 
@@ -25,7 +25,7 @@ def say(line: str) -> None:
 def progress(stage: str) -> Iterator[Update]:
     """A bar on a terminal, and a line now and then in a log."""
     bar = Progress(
-        TextColumn("{task.description}"),
+        TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(),
         TimeRemainingColumn(),
@@ -33,12 +33,12 @@ def progress(stage: str) -> Iterator[Update]:
         transient=True,
         disable=not sys.stderr.isatty(),
     )
-    task = bar.add_task(stage, total=None)
+    task = bar.add_task(printable(stage), total=None)
     last_line = time.monotonic()
 
     def update(comments: int, fraction: float | None) -> None:
         nonlocal last_line
-        line = f"{stage}: {comments:,} comments"
+        line = printable(f"{stage}: {comments:,} comments")
         total = None if fraction is None else 100
         bar.update(task, description=line, total=total, completed=100 * (fraction or 0))
         if bar.disable and time.monotonic() - last_line > _SECONDS_BETWEEN_LINES:
