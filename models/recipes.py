@@ -29,8 +29,8 @@ class Recipe(Architecture):
     pair_weight: float = 1.0
     """Of a bigram's tf-idf, against a word's."""
     stemming: bool = False
-    negation: bool = False
-    """Whether a linear model reads an insult or threat that is denied as an unknown word."""
+    context: bool = False
+    """Whether a linear model discounts abuse that is denied, and an identity that is only named."""
 
     epochs: int = 4
     patience: int = 1
