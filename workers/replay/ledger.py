@@ -13,7 +13,8 @@ from ...schemas.escalation import Escalation
 from ...schemas.settings import Escalating
 from ...schemas.verdict import Action, Level, Reason
 from ...schemas.wire import encode
-from ..history.escalator import Escalator, as_datetime
+from ..history.entries import as_datetime
+from ..history.escalator import Escalator
 from ..history.store import LocalStore
 from ..terminal import progress
 
@@ -25,7 +26,7 @@ Line = tuple[int, str, str | None, str, str, float | None, Action, str | None]
 _TABLES = """
 CREATE TABLE comments (number, author, community, id, digest, time, action, reasons);
 CREATE TABLE earning (author, time, PRIMARY KEY (author, time)) WITHOUT ROWID;
-CREATE TABLE changes (number, action, points, level, reasons);
+CREATE TABLE changes (number, old_action, action, level, fields);
 CREATE TABLE escalations (id UNIQUE, time, new_level, message);
 """
 _FIND_EARNING = """
@@ -48,18 +49,21 @@ class Change(NamedTuple):
     """The verdict on a comment whose author had points."""
 
     number: int
+    old_action: Action
     action: Action
-    points: float
     level: Level
-    reasons: str | None
+    fields: bytes
+    """Its `action`, `reasons` and `author`, as a JSON object."""
+
+    def applied_to(self, verdict: bytes) -> bytes:
+        """The three stand together in a verdict's JSON, and no string there holds a bare quote."""
+        start = verdict.index(b'"action":')
+        end = verdict.index(b',"text_digest":', start)
+        return verdict[:start] + self.fields[1:-1] + verdict[end:]
 
 
 def pack_reasons(reasons: list[Reason]) -> str | None:
     return encode(reasons).decode() if reasons else None
-
-
-def unpack_reasons(reasons: str | None) -> list[Reason]:
-    return orjson.loads(reasons) if reasons else []
 
 
 class Ledger:
@@ -123,7 +127,7 @@ class Ledger:
                 "community": community,
                 "created_at": as_datetime(time),
                 "action": action,
-                "reasons": unpack_reasons(reasons),
+                "reasons": orjson.loads(reasons) if reasons else [],
                 "text_digest": digest,
                 "model": "",
             }
@@ -133,9 +137,15 @@ class Ledger:
         self._database.executemany(
             "INSERT INTO changes VALUES (?, ?, ?, ?, ?)",
             [
-                (row[1], v["action"], points, v["author"]["level"], pack_reasons(v["reasons"]))
-                for row, v in zip(rows, verdicts, strict=True)
-                if (points := v["author"]["points"])
+                (
+                    number,
+                    old_action,
+                    v["action"],
+                    v["author"]["level"],
+                    encode({"action": v["action"], "reasons": v["reasons"], "author": v["author"]}),
+                )
+                for (_, number, _, _, _, _, old_action, _), v in zip(rows, verdicts, strict=True)
+                if v["author"]["points"]
             ],
         )
         # A row that is in the dump twice is a redelivery, which repeats its escalation.

@@ -153,10 +153,9 @@ class _Job:
 
     def _end_together(self) -> None:
         """When the pool is closed, or any of its processes has ended."""
-        children = multiprocessing.active_children()
-        family = filter(None, [multiprocessing.parent_process(), *children])
-        wait([self.replies, *(process.sentinel for process in family)])
-        for child in children:
+        family = [multiprocessing.parent_process(), *multiprocessing.active_children()]
+        wait([self.replies, *(process.sentinel for process in family if process)])
+        for child in multiprocessing.active_children():
             child.kill()
             child.join()
         os._exit(0)

@@ -10,18 +10,16 @@ from importlib.metadata import version
 from pathlib import Path
 
 import filelock
-import orjson
 
 from ...schemas.environment import as_variables
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
-from ...schemas.wire import encode
 from ..terminal import progress, say
 from .batches import pack
 from .dumps.mapping import USUAL_NAMES
 from .files import Files
 from .intake import Intake
-from .ledger import Ledger, unpack_reasons
+from .ledger import Ledger
 from .parts import read_head, read_verdicts
 from .pool import Pool
 from .scratch import scratch_database
@@ -112,13 +110,9 @@ class _Scored:
             for number, part in enumerate(self._parts):
                 lines = read_verdicts(part)
                 while change and change.number < first + len(lines):
-                    verdict = orjson.loads(lines[change.number - first])
-                    if verdict["action"] != change.action:
-                        self.actions.update({verdict["action"]: -1, change.action: 1})
-                    verdict["action"] = change.action
-                    verdict["reasons"] = unpack_reasons(change.reasons)
-                    verdict["author"] = {"points": change.points, "level": change.level}
-                    lines[change.number - first] = encode(verdict) + b"\n"
+                    lines[change.number - first] = change.applied_to(lines[change.number - first])
+                    self.actions[change.old_action] -= 1
+                    self.actions[change.action] += 1
                     change = next(changes, None)
                 first += len(lines)
                 yield b"".join(lines)

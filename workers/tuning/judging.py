@@ -106,7 +106,7 @@ def _judge_texts(
     """Fills in the batch's part of `actions`, and returns each row's packed reasons."""
     packed: list[str | None] = [None] * len(batch)
     communities = batch.values("community")
-    suspects = (batch.scores >= policy.lowest_thresholds()).any(axis=1) | too_long
+    suspects = (batch.scores >= policy.lowest_thresholds).any(axis=1) | too_long
     for row in np.flatnonzero(suspects).tolist():
         scores = dict(zip(labels, batch.scores[row].tolist(), strict=True))
         length = MAX_TEXT_LENGTH + 1 if too_long[row] else 0

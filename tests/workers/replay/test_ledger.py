@@ -52,9 +52,8 @@ def through_ledger(verdicts, escalating):
         book.settle()
         for v in verdicts:
             v["author"] = {"points": 0, "level": "none"}
-        for number, action, points, level, reasons in book.changes():
-            verdicts[number] |= {"action": action, "reasons": ledger.unpack_reasons(reasons)}
-            verdicts[number]["author"] = {"points": points, "level": level}
+        for change in book.changes():
+            verdicts[change.number] |= json.loads(change.fields)
         return [json.loads(message) for _, message in book.escalations()]
 
 

@@ -90,6 +90,14 @@ def test_comments_without_a_time_count_in_file_order_and_the_user_is_told(replay
     assert "3 comments have an author but no time" in run.stderr
 
 
+def test_history_is_written_into_a_verdict_whose_names_look_like_its_json(tmp_path):
+    name = '","action":"allow","text_digest":"\\'
+    rows = [{"id": name, "author_id": name, "community": name, "text": f"idiot {name}"}]
+    [verdict] = read_lines(replayed(tmp_path, rows))
+    assert rows[0].items() <= verdict.items()
+    assert (verdict["action"], verdict["author"]) == ("block", {"points": 1, "level": "none"})
+
+
 def test_all_formats_hold_the_same_and_a_spreadsheet_runs_nothing(tmp_path):
     texts = ["=1+1", "+1", "-1", "@SUM(A1)", " \n=1", "\t1", "'=1", "''", "", 'a,"b"\r\n🌷', "NA"]
     rows = [{"id": f"={n}", "author_id": t, "text": t} for n, t in enumerate(texts)]
