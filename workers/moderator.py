@@ -1,10 +1,11 @@
 """The one path from comments to verdicts, behind every door."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from hashlib import sha256
-from typing import NamedTuple, Self
+from itertools import repeat
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ from ..schemas.escalation import Escalation
 from ..schemas.settings import Settings
 from ..schemas.verdict import Verdict
 from .fallback import GuardedScorer
-from .history.escalator import Escalator
+from .history.escalator import Escalator, Work
 from .history.store import Store
 from .observe import metrics
 from .policy import MAX_TEXT_LENGTH, Policy, require_labels
@@ -66,17 +67,18 @@ class Moderator:
         # Rules apply to the scores as published, so that stored scores reproduce every verdict.
         values = values.astype(np.float64).round(6)
         labels, model, policy = self.scorer.primary.labels, scorer.name, self.policy(scorer)
-        metrics.observe_scores(labels, values)
-        suspects = np.any(values >= policy.lowest_thresholds(), axis=1).tolist()
+        metrics.SCORES.observe(values, labels)
+        suspects: Any = (values >= policy.lowest_thresholds).any(axis=1).tolist()
         verdicts: list[Verdict] = []
-        for comment, row, suspect in zip(comments, values.tolist(), suspects, strict=True):
+        rows = map(dict, map(zip, repeat(labels), values.tolist()))
+        for comment, scores, suspect in zip(comments, rows, suspects, strict=True):
             text = comment.text
             verdict: Verdict = {
                 "id": comment.id,
                 "author_id": comment.author_id,
                 "community": comment.community,
                 "created_at": comment.created_at,
-                "scores": dict(zip(labels, row, strict=False)),
+                "scores": scores,
                 "action": "allow",
                 "reasons": [],
                 "author": None,
@@ -86,7 +88,7 @@ class Moderator:
             }
             if suspect or len(text) > MAX_TEXT_LENGTH:
                 verdict["action"], verdict["reasons"] = policy.judge(
-                    verdict["scores"], comment.community, len(text)
+                    scores, comment.community, len(text)
                 )
             if comment.updated_at:
                 verdict["updated_at"] = comment.updated_at
@@ -108,8 +110,9 @@ class Moderator:
     def decide(self, decisions: Sequence[Decision]) -> list[Escalation]:
         return self._escalator.decide(decisions) if self._escalator else []
 
-    def defer_pruning(self) -> Callable[[], None]:
-        return self._escalator.defer_pruning() if self._escalator else lambda: None
+    def defer_pruning(self, work: Work) -> None:
+        if self._escalator:
+            self._escalator.defer_pruning(work)
 
     def policy(self, scorer: Scorer) -> Policy:
         """Each model is judged by its own measured defaults."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from ..schemas.environment import variable_name
 from ..schemas.errors import UserError
@@ -36,6 +37,7 @@ class Policy:
             _loosely(community), self._platform
         )
 
+    @cached_property
     def lowest_thresholds(self) -> list[float]:
         """For each label, the score under which no rule of any community applies."""
         every = [

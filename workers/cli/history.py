@@ -14,7 +14,7 @@ from .options import Json
 
 if TYPE_CHECKING:
     from ...schemas.settings import Settings
-    from ..history.entries import Ruling, Strike
+    from ..history.entries import Strike
     from ..history.redis_store import RedisStore
 
 history = typer.Typer(help="Show or change an author's record.", no_args_is_help=True)
@@ -28,7 +28,6 @@ Publish = Annotated[bool, typer.Option(help="Send a change of level to the escal
 class Found(NamedTuple):
     author_id: str
     strike: "Strike"
-    ruling: "Ruling | None"
 
 
 @history.command()
@@ -116,14 +115,12 @@ def _parse_time(flag: str, text: str | None) -> float | None:
 
 def _strikes(author_id: str | None, community: str | None) -> Iterator[Found]:
     from ..history.entries import Strike
-    from ..history.record import Record
 
-    settings, store = _open()
+    _, store = _open()
     for author, log in store.records(author_id):
-        record = Record(settings.escalation, (entry for _, entry in log.entries))
         for _, entry in log.entries:
             if isinstance(entry, Strike) and community in (None, entry.comment[0]):
-                yield Found(author.id, entry, record.ruling_on(entry))
+                yield Found(author.id, entry)
 
 
 def _strikes_of(author: str, comment: str, community: str | None) -> list[Found]:
@@ -136,39 +133,33 @@ def _strikes_of(author: str, comment: str, community: str | None) -> list[Found]
 
 
 def _rule(decision: Literal["uphold", "pardon"], found: Sequence[Found], publish: bool) -> None:
-    from datetime import UTC, datetime
-
     from ...schemas.decision import Decision
     from ...schemas.wire import encode
     from ..display import describe_escalation
-    from ..history.escalator import Escalator, as_datetime
+    from ..history.escalator import Escalator
     from ..stream.admin import publisher
 
-    decisions, now = [], datetime.now(UTC)
-    for author_id, strike, ruling in found:
-        # A ruling that already stands is made again as it was, so that a second try publishes the
-        # escalation that the first could not.
-        standing = ruling if ruling and ruling.decision == decision else None
-        decisions.append(
-            Decision(
-                decision=decision,
-                id=strike.comment[1],
-                community=strike.comment[0] or None,
-                author_id=author_id,
-                text_digest=standing.digest if standing else strike.digest,
-                decided_at=as_datetime(standing.time) if standing else now,
-            )
+    decisions = [
+        Decision(
+            decision=decision,
+            id=strike.comment[1],
+            community=strike.comment[0] or None,
+            author_id=author_id,
+            text_digest=strike.digest,
+            decided_at=None,
         )
+        for author_id, strike in found
+    ]
     settings, store = _open()
-    escalator = Escalator(store, settings.escalation)
     with publisher(settings) if publish else nullcontext() as send:
         for start in range(0, len(decisions), 1000):
+            # A new one never prunes, so a second try publishes what the first could not.
+            escalator = Escalator(store, settings.escalation)
             for escalation in escalator.decide(decisions[start : start + 1000]):
                 print(describe_escalation(escalation))
                 if send:
                     key = escalation["author_id"].encode()
                     send(settings.topic_names.escalations, key, encode(escalation))
-            escalator.defer_pruning()
     done = "Upheld" if decision == "uphold" else "Pardoned"
     print(f"{done} {len(decisions)} strikes.", file=sys.stderr)
 

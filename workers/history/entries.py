@@ -1,14 +1,15 @@
 """What a record is made of. Entries are only ever added, so adding one twice changes nothing."""
 
 import hashlib
-from dataclasses import dataclass
-from functools import cached_property
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 import orjson
 
 CommentKey = tuple[str, str]
 """A comment's community (empty if it has none) and id."""
+Evidence = tuple[str, str, float, float]
+"""A rule that applied: its action and label, the score, and the threshold."""
 
 
 class Author(NamedTuple):
@@ -18,15 +19,7 @@ class Author(NamedTuple):
     community: str = ""
 
 
-class Evidence(NamedTuple):
-    action: str
-    label: str
-    score: float
-    threshold: float
-
-
-@dataclass(frozen=True)
-class Strike:
+class Strike(NamedTuple):
     """One text of one comment, which crossed a threshold. Times are epoch seconds."""
 
     comment: CommentKey
@@ -36,13 +29,12 @@ class Strike:
     model: str
     evidence: tuple[Evidence, ...]
 
-    @cached_property
+    @property
     def id(self) -> str:
         return fingerprint(self.comment, self.digest)
 
 
-@dataclass(frozen=True)
-class Ruling:
+class Ruling(NamedTuple):
     """A moderator's decision. Without a digest, it is about the comment as it then stood."""
 
     comment: CommentKey
@@ -50,7 +42,7 @@ class Ruling:
     time: float
     decision: Literal["uphold", "pardon"]
 
-    @cached_property
+    @property
     def id(self) -> str:
         return fingerprint(self.comment, self.digest, self.time, self.decision)
 
@@ -60,3 +52,7 @@ Entry = Strike | Ruling
 
 def fingerprint(*parts: object) -> str:
     return hashlib.sha256(orjson.dumps(parts)).hexdigest()[:24]
+
+
+def as_datetime(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,31 +1,45 @@
 """Brings authors' records to bear on a batch of verdicts or decisions, in one call to the store."""
 
 import time
-from collections import defaultdict, deque
-from collections.abc import Callable, Collection, Mapping, Sequence
-from datetime import UTC, datetime
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol, TypeVar
 
 from ...schemas.decision import Decision
 from ...schemas.escalation import Escalation
 from ...schemas.settings import Escalating
 from ...schemas.verdict import Verdict
 from ..policy import at_least_review
-from .entries import Author, Entry, Evidence, Ruling, Strike, fingerprint
-from .record import Record
-from .store import Log, Pruning, Store
+from .entries import Author, Entry, Evidence, Strike
+from .record import Pruning
+from .rulings import is_undated, rulings_for
+from .store import Log, Store
+from .walk import Walk
+
+T = TypeVar("T")
+
+
+class Work(Protocol):
+    """What a call was made for. Until it is committed, the call may be repeated."""
+
+    @property
+    def committed(self) -> bool: ...
+
+    @property
+    def abandoned(self) -> bool:
+        """It will be done again, and its pruning worked out afresh."""
+        ...
 
 
 class Escalator:
-    """A repeated call changes nothing more, and returns the same escalations.
-
-    A decision is a repeat only if it has the same `decided_at`.
-    """
+    """A repeated call changes nothing more, and returns the same escalations."""
 
     def __init__(self, store: Store, settings: Escalating) -> None:
         self._store = store
         self._settings = settings
         # Pruning rides on the next call, so that it costs no round trip of its own.
         self._prunings: dict[Author, Pruning] = {}
+        self._deferred: list[tuple[Work, dict[Author, Pruning]]] = []
 
     def apply(self, verdicts: Sequence[Verdict], *, write: bool = True) -> list[Escalation]:
         """Records the verdicts' strikes, and completes each verdict with its author's standing.
@@ -33,60 +47,55 @@ class Escalator:
         With `write` off nothing is recorded: the verdicts only see the records as they are.
         """
         now = time.time()
-        by_author: dict[Author, list[Verdict]] = defaultdict(list)
-        additions: dict[Author, list[Entry]] = {}
-        for verdict in verdicts:
-            if verdict["author_id"] is not None:
-                author = self._author(verdict["author_id"], verdict["community"])
-                by_author[author].append(verdict)
-                strikes = additions.setdefault(author, [])
-                if write and verdict["reasons"] and (strike := _strike(verdict, now)):
-                    strikes.append(strike)
+        by_author = self._by_author((v["author_id"], v["community"], v) for v in verdicts)
+        additions: dict[Author, Sequence[Entry]] = dict.fromkeys(by_author, ())
+        if write:
+            additions |= self._by_author(
+                (v["author_id"], v["community"], strike)
+                for v in verdicts
+                if v["reasons"] and (strike := _strike(v, now))
+            )
         logs = self._exchange(additions)
         escalations: list[Escalation] = []
         for author, theirs in by_author.items():
             if author in logs:
-                found = self._judge(author, logs[author], theirs, now)
-                escalations += found if write else ()
+                escalations += self._judge(author, logs[author], theirs, now)
             else:
                 for verdict in theirs:
                     verdict["author"] = {"points": 0.0, "level": "none"}
-        return escalations
+        return escalations if write else []
 
     def decide(self, decisions: Sequence[Decision]) -> list[Escalation]:
+        """An undated decision is made now, unless it repeats the last word on its comment."""
         now = time.time()
-        additions: dict[Author, list[Entry]] = defaultdict(list)
-        for decision in decisions:
-            additions[self._author(decision.author_id, decision.community)].append(
-                Ruling(
-                    comment=(decision.community or "", decision.id),
-                    digest=decision.text_digest,
-                    time=_no_later(decision.decided_at, now),
-                    decision=decision.decision,
-                )
-            )
+        by_author = self._by_author((d.author_id, d.community, d) for d in decisions)
+        unsure = {a: () for a, ds in by_author.items() if any(is_undated(d, now) for d in ds)}
+        stored = {a: [e for _, e in log.entries] for a, log in self._exchange(unsure).items()}
+        additions = {a: rulings_for(ds, stored.get(a, ()), now) for a, ds in by_author.items()}
         escalations: list[Escalation] = []
         for author, log in self._exchange(additions).items():
-            walk = _Walk(author, log, {entry.id for entry in additions[author]}, self._settings)
-            escalations += self._finish(author, walk)
+            made = set(additions[author])
+            watched = {number for number, entry in log.entries if entry in made}
+            escalations += self._finish(author, Walk(author, log, watched, self._settings))
         return escalations
 
-    def defer_pruning(self) -> Callable[[], None]:
-        """Holds back the last call's pruning until the returned function is called.
+    def defer_pruning(self, work: Work) -> None:
+        """Holds back the last call's pruning until `work` is committed.
 
         A call that may yet be repeated must find its entries, or its escalations would be lost.
         """
-        held, self._prunings = self._prunings, {}
-        return lambda: self._prunings.update(held)
+        if self._prunings:
+            self._deferred.append((work, self._prunings))
+            self._prunings = {}
 
     def _judge(
         self, author: Author, log: Log, verdicts: Sequence[Verdict], now: float
     ) -> list[Escalation]:
         # A verdict is looked up whatever it scored now: an earlier delivery may have been scored
         # by the other model, and have died before it published its escalation.
-        strikes = {(e.comment, e.digest): (n, e) for n, e in log.entries if isinstance(e, Strike)}
+        strikes = log.strikes
         own = [strikes.get(((v["community"] or "", v["id"]), v["text_digest"])) for v in verdicts]
-        walk = _Walk(author, log, {found[1].id for found in own if found}, self._settings)
+        walk = Walk(author, log, {found[0] for found in own if found}, self._settings)
         walk.advance(log.known)
         for verdict, found in zip(verdicts, own, strict=True):
             if found:
@@ -106,8 +115,8 @@ class Escalator:
                 )
         return self._finish(author, walk)
 
-    def _finish(self, author: Author, walk: "_Walk") -> list[Escalation]:
-        walk.advance(float("inf"))
+    def _finish(self, author: Author, walk: Walk) -> list[Escalation]:
+        walk.finish()
         if pruning := walk.record.pruning():
             self._prunings[author] = pruning
         return walk.escalations
@@ -115,98 +124,37 @@ class Escalator:
     def _exchange(self, additions: Mapping[Author, Sequence[Entry]]) -> dict[Author, Log]:
         if not additions:
             return {}
+        while self._deferred and ((work := self._deferred[0][0]).committed or work.abandoned):
+            _, prunings = self._deferred.pop(0)
+            if work.committed:
+                self._prunings |= prunings
         logs = self._store.exchange(additions, self._prunings)
         self._prunings = {}
         return logs
 
-    def _author(self, author_id: str, community: str | None) -> Author:
+    def _by_author(
+        self, items: Iterable[tuple[str | None, str | None, T]]
+    ) -> dict[Author, list[T]]:
+        """Items that come with their author's id and community, by the record that they go in."""
         by_community = self._settings.scope == "community"
-        return Author(author_id, (community or "") if by_community else "")
-
-
-class _Walk:
-    """Goes through a log in arrival order, and notes what the `watched` entries changed.
-
-    The level is compared with and without each one, given only the entries that came before it,
-    so a redelivery finds the same change again.
-    """
-
-    def __init__(
-        self, author: Author, log: Log, watched: Collection[str], settings: Escalating
-    ) -> None:
-        self.record = Record(settings)
-        self.escalations: list[Escalation] = []
-        self._author = author
-        self._ahead = deque(log.entries)
-        self._log = log
-        self._watched = watched
-        self._window = settings.window
-
-    def advance(self, up_to: float) -> None:
-        while self._ahead and self._ahead[0][0] <= up_to:
-            number, entry = self._ahead.popleft()
-            if entry.id in self._watched:
-                self._compare(number, entry)
-            else:
-                self.record.add(entry)
-
-    def _compare(self, number: int, entry: Entry) -> None:
-        record = self.record
-        at = max(record.newest, entry.time)
-        if isinstance(entry, Ruling) and at - record.newest >= self._window:
-            at = record.newest  # A ruling on replayed history is read in that history's time.
-        before = record.standing(at)
-        record.add(entry)
-        after = record.standing(at)
-        # Once part of the window is pruned, an old entry would seem to make a change it never made.
-        misread = number <= self._log.known and self._log.floor > at - self._window
-        if after["level"] == before["level"] or misread:
-            return
-        lapses_at = record.lapses_at(at)
-        self.escalations.append(
-            {
-                "id": fingerprint(*self._author, entry.id),
-                "author_id": self._author.id,
-                "community": self._author.community or None,
-                "old_level": before["level"],
-                "new_level": after["level"],
-                "points": after["points"],
-                "comments": [
-                    {
-                        "id": earning.comment[1],
-                        "community": earning.comment[0] or None,
-                        "label": earning.label,
-                        "points": earning.points,
-                        "at": as_datetime(earning.time),
-                    }
-                    for earning in reversed(record.counted(at))
-                ],
-                "cause": entry.decision if isinstance(entry, Ruling) else "strike",
-                "sequence": number,
-                "at": as_datetime(at),
-                "lapses_at": as_datetime(lapses_at) if lapses_at else None,
-            }
-        )
-
-
-def as_datetime(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
-
-
-def _no_later(when: datetime | None, now: float) -> float:
-    return min(when.timestamp(), now) if when else now
+        grouped: dict[tuple[str, str], list[T]] = defaultdict(list)
+        for author_id, community, item in items:
+            if author_id is not None:
+                grouped[author_id, (by_community and community) or ""].append(item)
+        return {Author._make(key): theirs for key, theirs in grouped.items()}
 
 
 def _event_time(verdict: Verdict, now: float) -> float:
-    return _no_later(verdict.get("updated_at") or verdict["created_at"], now)
+    when = verdict.get("updated_at") or verdict["created_at"]
+    return seconds if when and (seconds := when.timestamp()) < now else now
 
 
 def _strike(verdict: Verdict, now: float) -> Strike | None:
-    evidence = []
+    evidence: list[Evidence] = []
     for reason in verdict["reasons"]:
         action, _, label = reason["rule"].partition(".")
         if action in ("block", "review"):
-            evidence.append(Evidence(action, label, reason["value"], reason["threshold"]))
+            evidence.append((action, label, reason["value"], reason["threshold"]))
     if not evidence:
         return None
     return Strike(

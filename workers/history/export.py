@@ -3,10 +3,11 @@
 from typing import Any
 
 from ...schemas.settings import Escalating
-from .entries import Author, Ruling, Strike
-from .escalator import as_datetime
+from .entries import Author, Ruling, Strike, as_datetime
 from .record import Record
 from .store import Log
+
+_EVIDENCE = ("action", "label", "score", "threshold")
 
 
 def export_record(author: Author, log: Log, settings: Escalating, at: float) -> dict[str, Any]:
@@ -35,7 +36,7 @@ def export_record(author: Author, log: Log, settings: Escalating, at: float) -> 
             | {
                 "edited": strike.edited,
                 "model": strike.model,
-                "evidence": [evidence._asdict() for evidence in strike.evidence],
+                "evidence": [dict(zip(_EVIDENCE, item, strict=True)) for item in strike.evidence],
                 "decision": record.decision_on(strike),
                 "points": record.earning(strike).points,
                 "counted": record.earning(strike) in counted,

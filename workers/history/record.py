@@ -2,14 +2,13 @@
 
 from bisect import bisect_right, insort
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from operator import attrgetter
 from typing import NamedTuple
 
 from ...schemas.settings import Escalating
 from ...schemas.verdict import Level, Standing
 from .entries import CommentKey, Entry, Ruling, Strike
-from .store import Pruning
 
 MAX_STRIKES = 250
 """A record keeps this many entries that count, and as many that do not."""
@@ -26,16 +25,26 @@ class Earning(NamedTuple):
     label: str
 
 
+class Pruning(NamedTuple):
+    ids: Collection[str]
+    floor: float
+    """From now on, new entries at or before this time are refused."""
+
+
 class Record:
     """An author's entries, added in the order of their arrival."""
 
     def __init__(self, settings: Escalating, entries: Iterable[Entry] = ()) -> None:
-        self._settings = settings
+        self.settings = settings
+        self._points: dict[str, float] = vars(settings.points)
+        self._review_weight = settings.review_weight
         self._strikes: dict[CommentKey, list[Strike]] = defaultdict(list)
         self._rulings: dict[CommentKey, list[Ruling]] = defaultdict(list)
-        self._strikes_before: dict[str, int] = {}
+        self._strikes_before: dict[Ruling, int] = {}
         self._entries: list[Entry] = []
         self._timeline: list[Earning] = []
+        self._standings: dict[tuple[int, int], Standing] = {}
+        """By the stretch of the timeline that a window covers."""
         self.newest = 0.0
         """The time of the newest strike."""
         for entry in entries:
@@ -43,6 +52,7 @@ class Record:
 
     def add(self, entry: Entry) -> None:
         self._entries.append(entry)
+        self._standings.clear()
         strikes = self._strikes[entry.comment]
         if isinstance(entry, Strike):
             strikes.append(entry)
@@ -51,12 +61,13 @@ class Record:
             changed = (entry,)
         else:
             self._rulings[entry.comment].append(entry)
-            self._strikes_before[entry.id] = len(strikes)
+            self._strikes_before[entry] = len(strikes)
             self._timeline = [e for e in self._timeline if e.comment != entry.comment]
             changed = strikes
-        for earning in map(self.earning, changed):
-            if earning.points:
-                insort(self._timeline, earning)
+        for strike in changed:
+            points, _, label = self._worth(strike)
+            if points:
+                insort(self._timeline, Earning(strike.time, strike.comment, points, label))
 
     def ruling_on(self, strike: Strike) -> Ruling | None:
         rulings = [r for r in self._rulings.get(strike.comment, ()) if self._covers(r, strike)]
@@ -73,24 +84,15 @@ class Record:
         ruling = self.ruling_on(strike)
         if ruling is None or ruling.decision != "pardon":
             return False
-        return bool(ruling.digest or strike.edited or self._strikes_before[ruling.id])
+        return bool(ruling.digest or strike.edited or self._strikes_before[ruling])
 
     def earning(self, strike: Strike) -> Earning:
-        """A strike is worth its heaviest label, of those that are blocked or upheld."""
-        decision = self.decision_on(strike) if strike.comment in self._rulings else None
-        heaviest = (-1.0, 0.0, "")
-        for action, label, score, _ in strike.evidence:
-            points = 0.0 if decision == "pardon" else getattr(self._settings.points, label)
-            if action != "block" and decision != "uphold":
-                points *= self._settings.review_weight
-            if (points, score, label) > heaviest:
-                heaviest = (points, score, label)
-        return Earning(strike.time, strike.comment, heaviest[0], heaviest[2])
+        points, _, label = self._worth(strike)
+        return Earning(strike.time, strike.comment, points, label)
 
     def counted(self, at: float) -> list[Earning]:
         """The worst text of each comment in the window that ends at `at`, newest first."""
-        start = bisect_right(self._timeline, at - self._settings.window, key=_time)
-        end = bisect_right(self._timeline, at, key=_time)
+        start, end = self._stretch(at)
         worst: dict[CommentKey, Earning] = {}
         for index in range(end - 1, start - 1, -1):
             earning = self._timeline[index]
@@ -105,15 +107,17 @@ class Record:
     def standing(self, at: float) -> Standing:
         if not self._timeline:
             return {"points": 0.0, "level": "none"}
-        points = round(sum([earning.points for earning in self.counted(at)], 0.0), 6)
-        return {"points": points, "level": self._level(points)}
+        if (stretch := self._stretch(at)) not in self._standings:
+            points = round(sum([earning.points for earning in self.counted(at)], 0.0), 6)
+            self._standings[stretch] = {"points": points, "level": self._level(points)}
+        return self._standings[stretch].copy()
 
     def lapses_at(self, at: float) -> float | None:
         """When the level that holds at `at` will fall, if nothing more happens."""
         level = self.standing(at)["level"]
         if level == "none":
             return None
-        ends = [e.time + self._settings.window for e in self._timeline]
+        ends = [e.time + self.settings.window for e in self._timeline]
         # A microsecond on, so that rounding cannot leave a strike inside its own window's end.
         fallen = bisect_right(
             ends, False, key=lambda end: end > at and self.standing(end + 1e-6)["level"] != level
@@ -126,7 +130,7 @@ class Record:
         Entries that count have a limit of their own, so that a flood of borderline comments or of
         edits cannot wash out an author's points.
         """
-        floor = self.newest - WINDOWS_KEPT * self._settings.window
+        floor = self.newest - WINDOWS_KEPT * self.settings.window
         entries = self._entries
         if len(entries) <= MAX_STRIKES and min(map(_time, entries), default=floor) > floor:
             return None
@@ -151,8 +155,22 @@ class Record:
             if isinstance(e, Ruling) and e.comment not in ruled and e.time > floor
         ]
         kept += sorted(light, key=_time)[-MAX_STRIKES:]
-        dropped = {entry.id for entry in entries} - {entry.id for entry in kept}
+        dropped = {entry.id for entry in set(entries).difference(kept)}
         return Pruning(dropped, floor) if dropped else None
+
+    def _worth(self, strike: Strike) -> tuple[float, float, str]:
+        """The points, score and name of its heaviest label, of those blocked or upheld."""
+        decision = self.decision_on(strike) if strike.comment in self._rulings else None
+        heaviest = (0.0, 0.0, "")
+        for action, label, score, _ in strike.evidence if decision != "pardon" else ():
+            weight = 1.0 if action == "block" or decision == "uphold" else self._review_weight
+            if weight and (worth := (self._points[label] * weight, score, label)) > heaviest:
+                heaviest = worth
+        return heaviest
+
+    def _stretch(self, at: float) -> tuple[int, int]:
+        start = bisect_right(self._timeline, at - self.settings.window, key=_time)
+        return start, bisect_right(self._timeline, at, start, key=_time)
 
     def _covers(self, ruling: Ruling, strike: Strike) -> bool:
         if ruling.digest:
@@ -160,10 +178,10 @@ class Record:
         if strike.edited:
             return strike.time <= ruling.time
         # An undated text is covered if it came first, or is the one that the ruling overtook.
-        return strike in self._strikes[strike.comment][: self._strikes_before[ruling.id] or 1]
+        return strike in self._strikes[strike.comment][: self._strikes_before[ruling] or 1]
 
     def _level(self, points: float) -> Level:
         for level in ("suspend", "hold", "warn"):
-            if points >= (getattr(self._settings, level) or float("inf")):
+            if points >= (getattr(self.settings, level) or float("inf")):
                 return level
         return "none"

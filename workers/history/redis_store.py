@@ -1,4 +1,4 @@
-"""Live history. exchange.lua describes the stored format."""
+"""Live history, in Redis."""
 
 import hashlib
 import logging
@@ -6,8 +6,6 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +18,12 @@ from redis.retry import Retry
 from ...schemas.environment import public_url
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
-from .entries import Author, Entry, Evidence, Ruling, Strike
-from .record import WINDOWS_KEPT
-from .store import HistoryUnavailable, Log, Pruning
+from .entries import Author, Entry
+from .record import WINDOWS_KEPT, Pruning
+from .store import HistoryUnavailable, Log
+from .stored import FORMAT, LogCache, as_json, pack, unpack
 
 log = logging.getLogger(__name__)
-
-FORMAT = "1"
 
 
 class RedisStore:
@@ -49,6 +46,7 @@ class RedisStore:
             ) from None
         self._prefix = f"douse:{settings.namespace}:".encode()
         self._ttl = math.ceil(WINDOWS_KEPT * settings.escalation.window)
+        self._cache = LogCache()
         self._script = self._redis.register_script(
             Path(__file__).with_name("exchange.lua").read_text()
         )
@@ -57,6 +55,7 @@ class RedisStore:
         self, additions: Mapping[Author, Sequence[Entry]], prunings: Mapping[Author, Pruning]
     ) -> dict[Author, Log]:
         authors = [*additions, *prunings]
+        keys = [*map(self._key, authors)]
         job = {
             "format": FORMAT,
             "ttl": str(self._ttl),
@@ -66,17 +65,16 @@ class RedisStore:
                 for key, (ids, floor) in enumerate(prunings.values(), len(additions) + 1)
             ],
             "additions": [
-                {"key": key, "author": _json(list(author)), "entries": [*map(_pack, entries)]}
+                {"key": key, "author": as_json(author), "entries": [*map(pack, entries)]}
                 for key, (author, entries) in enumerate(additions.items(), 1)
                 if entries
             ],
         }
         with self._reporting_failure():
-            found = self._script([*map(self._key, authors)], [orjson.dumps(job)])
+            found = self._script(keys, [orjson.dumps(job)])
         logs = {
-            authors[index - 1]: _unpack(dict(zip(flat[::2], flat[1::2], strict=True)), added)
+            authors[index - 1]: self._cache.unpack(keys[index - 1], lines, added)
             for index, added, lines in found
-            if (flat := lines.split(b"\n"))
         }
         return {author: found for author, found in logs.items() if found.entries}
 
@@ -85,7 +83,7 @@ class RedisStore:
         with self._reporting_failure():
             for key in self._keys(author_id):
                 if b"author" in (fields := self._redis.hgetall(key)):
-                    yield Author(*orjson.loads(fields[b"author"])), _unpack(fields, 0)
+                    yield Author(*orjson.loads(fields[b"author"])), unpack(fields)
 
     def forget(self, author_id: str) -> int:
         """Erases an author's records, and returns how many there were.
@@ -166,32 +164,3 @@ def open_store(settings: Settings) -> RedisStore:
 
 def _hashed(name: str) -> bytes:
     return hashlib.sha256(name.encode()).hexdigest()[:32].encode()
-
-
-def _json(value: object) -> str:
-    return orjson.dumps(value, default=list).decode()
-
-
-def _pack(entry: Entry) -> dict[str, object]:
-    stored = {name: getattr(entry, name) for name in entry.__dataclass_fields__}
-    return {"field": f"e:{entry.id}", "time": entry.time, "json": _json(stored)}
-
-
-def _unpack(fields: Mapping[bytes, bytes], added: int) -> Log:
-    if fields.get(b"format") != FORMAT.encode():
-        raise UserError("Redis holds a record from a newer douse: upgrade this one")
-    entries = [_numbered(value) for name, value in fields.items() if name[:2] == b"e:"]
-    entries.sort(key=itemgetter(0))
-    return Log(entries, int(fields.get(b"last", 0)) - added, float(fields.get(b"floor", 0)))
-
-
-@lru_cache(maxsize=20_000)
-def _numbered(stored: bytes) -> tuple[int, Entry]:
-    """Cached, since a busy author's whole record comes back with each batch."""
-    number, _, payload = stored.partition(b" ")
-    fields = orjson.loads(payload)
-    fields["comment"] = tuple(fields["comment"])
-    if "decision" in fields:
-        return int(number), Ruling(**fields)
-    fields["evidence"] = tuple(Evidence(*item) for item in fields["evidence"])
-    return int(number), Strike(**fields)

@@ -1,30 +1,36 @@
 """What a history store must do, and the store that lives in memory."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import Protocol
 
 from ...schemas.errors import UserError
-from .entries import Author, Entry
+from .entries import Author, CommentKey, Entry, Strike
+from .record import Pruning, Record
 
 
 class HistoryUnavailable(UserError):
     """The store failed. The call may or may not have taken effect, and is safe to repeat."""
 
 
-class Log(NamedTuple):
+@dataclass
+class Log:
+    """A store may return the same one for as long as the record is unchanged."""
+
     entries: list[tuple[int, Entry]]
     """Numbered by arrival, and in that order."""
     known: int
     """The last number given out before this call."""
     floor: float
     """Entries at or before this time may have been pruned."""
+    record: Record | None = field(default=None, compare=False)
+    """What all the entries mean, once a walk has worked that out."""
 
-
-class Pruning(NamedTuple):
-    ids: Collection[str]
-    floor: float
-    """From now on, new entries at or before this time are refused."""
+    @cached_property
+    def strikes(self) -> dict[tuple[CommentKey, str], tuple[int, Strike]]:
+        """By comment and digest."""
+        return {(e.comment, e.digest): (n, e) for n, e in self.entries if isinstance(e, Strike)}
 
 
 class Store(Protocol):
@@ -66,9 +72,9 @@ class LocalStore:
             record = self._records.setdefault(author, _LocalRecord())
             known = record.last
             for entry in entries:
-                if entry.time > record.floor and entry.id not in record.entries:
+                if entry.time > record.floor and (entry_id := entry.id) not in record.entries:
                     record.last += 1
-                    record.entries[entry.id] = (record.last, entry)
+                    record.entries[entry_id] = (record.last, entry)
             if record.entries:
                 logs[author] = Log(list(record.entries.values()), known, record.floor)
         return logs

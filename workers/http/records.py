@@ -8,10 +8,10 @@ from typing import Any, Literal, NamedTuple
 from ...schemas.decision import Decision
 from ...schemas.escalation import Escalation
 from ...schemas.verdict import Verdict
-from ..history.store import HistoryUnavailable, Store
+from ..history.store import HistoryUnavailable
 from ..moderator import Moderator
 from .batcher import Batcher
-from .repeats import PruningDelay, dated
+from .repeats import PruningDelay
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +29,8 @@ class _Job(NamedTuple):
 class Records:
     """Each call raises HistoryUnavailable while Redis is down, and is safe to repeat."""
 
-    def __init__(self, moderator: Moderator, store: Store) -> None:
+    def __init__(self, moderator: Moderator) -> None:
         self._moderator = moderator
-        self._store = store
         self._pruning = PruningDelay(moderator)
         self._batcher = Batcher("history", self._exchange)
         self._down = False
@@ -78,8 +77,7 @@ class Records:
     def _call(self, jobs: list[_Job]) -> list[Escalation]:
         items = [item for job in jobs for item in job.items]
         if jobs[0].kind == "decide":
-            decisions = dated(items, self._store, self._moderator.settings.escalation)
-            escalations = self._moderator.decide(decisions)
+            escalations = self._moderator.decide(items)
         else:
             escalations = self._moderator.remember(items, write=jobs[0].kind == "record")
         authors = {author for job in jobs for author in job.authors}

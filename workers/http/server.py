@@ -41,7 +41,7 @@ def run(
     access = Access(settings.http)
     store = _store_if_set(settings)
     moderator = make_moderator(settings, store)
-    uvloop.run(_serve(moderator, Records(moderator, store) if store else None, access))
+    uvloop.run(_serve(moderator, Records(moderator) if store else None, access))
 
 
 def _store_if_set(settings: Settings) -> RedisStore | None:

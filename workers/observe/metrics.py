@@ -4,7 +4,7 @@ from collections import Counter as Tally
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from prometheus_client import REGISTRY, Counter, Gauge, Histogram
 from prometheus_client.metrics_core import HistogramMetricFamily
 from prometheus_client.registry import Collector
@@ -16,25 +16,31 @@ _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 
 
 
 class BulkHistogram(Collector):
-    """A histogram fed whole arrays, where `Histogram` takes one value a call."""
+    """A histogram fed whole tables, where `Histogram` takes one value a call."""
 
     def __init__(self, name: str, help: str, labels: list[str], bounds: Sequence[float]) -> None:
         self._name, self._help, self._labels = name, help, labels
         self._bounds = np.array(bounds, dtype=float)
-        self._series: dict[tuple[str, ...], tuple[NDArray[np.int64], float]] = {}
+        self._tables: dict[tuple[str, ...], tuple[NDArray[np.int64], NDArray[np.float64]]] = {}
         REGISTRY.register(self)
 
-    def observe(self, values: ArrayLike, *labels: str) -> None:
-        buckets = np.bincount(self._bounds.searchsorted(values), minlength=len(self._bounds) + 1)
-        counts, total = self._series.get(labels, (0, 0.0))
-        self._series[labels] = (counts + buckets, total + float(np.sum(values)))
+    def observe(self, values: NDArray[np.float64], columns: tuple[str, ...] = ("",)) -> None:
+        """`columns` has the label of each column. With no label, there is one column."""
+        width = len(self._bounds) + 1
+        size = width * len(columns)
+        cells = self._bounds.searchsorted(values) + np.arange(0, size, width)
+        counts, totals = self._tables.get(columns, (0, 0.0))
+        self._tables[columns] = (
+            counts + np.bincount(cells.ravel(), minlength=size).reshape(-1, width),
+            totals + values.sum(axis=0),
+        )
 
     def collect(self) -> Iterable[HistogramMetricFamily]:
         family = HistogramMetricFamily(self._name, self._help, labels=self._labels)
         bounds = [*map(str, self._bounds.tolist()), "+Inf"]
-        for labels, (counts, total) in list(self._series.items()):
-            buckets = list(zip(bounds, counts.cumsum().tolist(), strict=True))
-            family.add_metric(labels, buckets, total)
+        for columns, (counts, totals) in list(self._tables.items()):
+            for label, row, total in zip(columns, counts.cumsum(axis=1), totals, strict=True):
+                family.add_metric([label], list(zip(bounds, row.tolist(), strict=True)), total)
         return [family]
 
 
@@ -69,11 +75,6 @@ HTTP_SECONDS = Histogram("douse_http_seconds", "Time to answer", ["route"], buck
 
 for _part in ("model", "history"):
     DEGRADED.labels(_part)
-
-
-def observe_scores(labels: Sequence[str], values: NDArray[np.float64]) -> None:
-    for label, column in zip(labels, values.T, strict=True):
-        SCORES.observe(column, label)
 
 
 def count_outcome(verdicts: Sequence[Verdict], escalations: Sequence[Escalation]) -> None:

@@ -4,23 +4,24 @@ from collections import deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from aiokafka import ConsumerRecord
 from kafka.structs import TopicPartition
 
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
 from . import admin
 from .outbox import Output
+from .records import Fetched
 
 _OWN = "douse."
 _TRUNCATED = "douse.truncated"
 _WATCHED = 1000
 
 
-def dead_letter(record: ConsumerRecord, cause: str) -> Output:
+def dead_letter(fetched: Fetched, cause: str) -> Output:
+    (topic, partition), record = fetched
     source = {
-        "topic": record.topic,
-        "partition": record.partition,
+        "topic": topic,
+        "partition": partition,
         "offset": record.offset,
         "timestamp": record.timestamp,
         "cause": cause,

@@ -8,8 +8,9 @@ supervision. Every private hook of Faust that douse touches is in this file.
 import asyncio
 import logging
 import time
-from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
+from itertools import chain
 from typing import Any, cast
 
 import faust
@@ -19,11 +20,12 @@ from aiokafka.errors import ConsumerStoppedError, KafkaError
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, Message
 from mode import CrashingSupervisor
+from mode.utils.futures import maybe_async
 
 from ...schemas.settings import Settings
 from .connection import client_options
 from .ledger import Batch, Ledger
-from .lenient import parse_headers_leniently
+from .records import fetch_records_as_parsed, parse_headers_leniently
 
 log = logging.getLogger(__name__)
 # A Faust service would otherwise log its every step under this module's name.
@@ -72,6 +74,7 @@ class Undecoded(faust.Schema):
 
 class _KafkaConsumer(AIOKafkaConsumer):
     async def start(self) -> None:
+        fetch_records_as_parsed()
         await super().start()
         # By default, while records wait in its buffer, it soon asks the broker about the other
         # partitions alone. When those are quiet, that long poll holds up the busy ones.
@@ -79,10 +82,20 @@ class _KafkaConsumer(AIOKafkaConsumer):
 
 
 class _Thread(stock.AIOKafkaConsumerThread):
-    """Owns the aiokafka consumer, on a loop of its own so that heartbeats outlive a slow batch."""
+    """Owns the aiokafka consumer. In spite of its name, it runs on the app's own loop.
+
+    A thread would add two hand-overs to each fetch. Heartbeats need none, since all that can
+    block, the model and Redis, is kept off the loop.
+    """
 
     app: Any
     logger = _FAUST_LOG
+
+    async def start(self) -> None:
+        await self._default_start()
+
+    async def call_thread(self, fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        return await maybe_async(fun(*args, **kwargs))
 
     def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
         settings: Settings = self.app.settings
@@ -112,8 +125,8 @@ class _Thread(stock.AIOKafkaConsumerThread):
         # Read with no await in between, so that these are the positions after exactly this fetch.
         states = {tp: consumer._subscription._assigned_state(tp) for tp in consumer.assignment()}
         ends = {tp: state.position for tp, state in states.items() if state.has_valid_position}
-        records = [record for partition in fetched.values() for record in partition]
-        return Batch(records, ends, sum([record.serialized_value_size for record in records]))
+        records: list[Any] = [*chain.from_iterable(fetched.values())]
+        return Batch(records, ends, sum([len(record.value or b"") for _, record in records]))
 
     async def rewind(self) -> None:
         consumer = self._ensure_consumer()
@@ -168,19 +181,18 @@ class BatchConsumer(stock.Consumer):
         self._leaving = True
         await self.wait_empty()
         if self._thread._consumer is not None:
-            await self._thread.call_thread(self._thread._consumer.stop)
+            await self._thread._consumer.stop()
 
     def lag(self, topic: str) -> int:
-        lags: Counter[str] = Counter()
-        # A partition can be revoked while its end is being read.
-        with suppress(AssertionError, KafkaError):
-            for partition, offset in self.ledger.safe.items():
-                end = self._thread._consumer.last_stable_offset(partition) or 0
-                lags[partition.topic] += max(0, end - offset)
-        return lags[topic]
+        consumer = self._thread._consumer
+        return sum(
+            max(0, (consumer.last_stable_offset(partition) or 0) - offset)
+            for partition, offset in self.ledger.safe.items()
+            if partition.topic == topic and partition in consumer.assignment()
+        )
 
     def _new_consumer_thread(self) -> _Thread:
-        return _Thread(self, loop=self.loop, beacon=self.beacon)
+        return _Thread(self, loop=self.loop, thread_loop=self.loop, beacon=self.beacon)
 
     async def _drain_messages(self, fetcher: Any) -> None:
         rewound_for, ends = -1, {}
@@ -193,10 +205,10 @@ class BatchConsumer(stock.Consumer):
             epoch = self._epoch
             try:
                 if rewound_for != epoch:
-                    await self._thread.call_thread(self._thread.rewind)
+                    await self._thread.rewind()
                     rewound_for, ends = epoch, {}
                     continue
-                batch: Batch = await self._thread.call_thread(self._thread.fetch, room)
+                batch: Batch = await self._thread.fetch(room)
             except UnicodeDecodeError:
                 log.warning("a header's name is not UTF-8: changing to a slower, lenient parser")
                 parse_headers_leniently()
@@ -265,7 +277,7 @@ class BatchConsumer(stock.Consumer):
         batches, offsets = list(self.ledger.uncommitted), dict(self.ledger.safe)
         if not (batches and offsets):
             return False
-        commit = self._thread.call_thread(self._thread._consumer.commit, offsets)
+        commit = self._thread._consumer.commit(offsets)
         try:
             await asyncio.wait_for(asyncio.shield(commit), _COMMIT_SECONDS)
         except (KafkaError, TimeoutError) as error:

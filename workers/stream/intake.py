@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from aiokafka import ConsumerRecord
-
 from ...schemas.comment import BadMessage, Comment
 from ...schemas.decision import Decision
 from ...schemas.settings import Settings
@@ -14,6 +12,7 @@ from ...schemas.wire import decision_from, decode_comment, parse_json
 from ..markup import html_to_text
 from .dead_letters import dead_letter
 from .outbox import Output
+from .records import Fetched, Record
 
 _CLOCK_SKEW = timedelta(minutes=1)
 
@@ -26,16 +25,16 @@ class Intake:
     tombstones: int = 0
 
 
-def sort_records(records: Sequence[ConsumerRecord], settings: Settings) -> Intake:
+def sort_records(records: Sequence[Fetched], settings: Settings) -> Intake:
     intake = Intake()
     paths, decisions, html = settings.fields.paths, settings.topics.decisions, settings.html
     future = datetime.now(UTC) + _CLOCK_SKEW
-    for record in records:
+    for source, record in records:
         if record.value is None:
             intake.tombstones += 1
             continue
         try:
-            if record.topic == decisions:
+            if source.topic == decisions:
                 decision = decision_from(parse_json(record.value))
                 if decision.decided_at is None or decision.decided_at > future:
                     decision.decided_at = _arrival(record)
@@ -43,7 +42,7 @@ def sort_records(records: Sequence[ConsumerRecord], settings: Settings) -> Intak
                 continue
             comment = decode_comment(record.value, paths)
         except BadMessage as error:
-            intake.dead.append(dead_letter(record, str(error)))
+            intake.dead.append(dead_letter((source, record), str(error)))
             continue
         # The record's own timestamp, unlike the clock, is the same when it is delivered again.
         if comment.created_at is None or comment.created_at > future:
@@ -56,7 +55,7 @@ def sort_records(records: Sequence[ConsumerRecord], settings: Settings) -> Intak
     return intake
 
 
-def _arrival(record: ConsumerRecord) -> datetime:
+def _arrival(record: Record) -> datetime:
     now = time.time()
     stamped = (record.timestamp or 0) / 1000
     # A year or less is a timestamp that was never set, or was given in seconds.

@@ -4,14 +4,16 @@ from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from aiokafka import ConsumerRecord, TopicPartition
+from aiokafka import TopicPartition
+
+from .records import Fetched
 
 
 @dataclass(eq=False)
 class Batch:
     """One fetch, and those that joined it while it waited its turn."""
 
-    records: list[ConsumerRecord]
+    records: list[Fetched]
     ends: Mapping[TopicPartition, int]
     """Where the fetch left each partition: past its records, and past gaps and aborted records."""
     size: int = 0

@@ -10,12 +10,13 @@ from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
 
 from ...schemas.settings import Kafka
+from ...schemas.wire import encode
 from .admin import MAX_RECORD_BYTES
 from .connection import client_options
 from .partitioner import partitions_of
 
-Output = tuple[bytes | None, bytes | None, list[tuple[str, bytes | None]]]
-"""Key, value and headers."""
+Output = tuple[bytes | None, Any, list[tuple[str, bytes | None]]]
+"""Key, value and headers. A value that is a dict is sent as JSON."""
 Shrink = Callable[[Output], Output]
 Wait = Callable[[str], Awaitable[None]]
 
@@ -71,7 +72,9 @@ class Outbox:
             batch = self._producer.create_batch()
             now = int(time.time() * 1000)
             for key, value, headers in outputs[:most]:
-                if batch.append(timestamp=now, key=key, value=value, headers=headers) is None:
+                # Only now, since each of orjson's results holds a page of memory while it lives.
+                data = encode(value) if type(value) is dict else value
+                if batch.append(timestamp=now, key=key, value=data, headers=headers) is None:
                     break
             count = batch.record_count()
             try:

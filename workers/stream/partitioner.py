@@ -6,12 +6,21 @@ Both clients compute murmur2 in pure Python, which costs more than all else in p
 from collections.abc import Sequence
 
 import numpy as np
+from aiokafka.partitioner import murmur2
 
+_FEW_BYTES = 200
+"""Under this, setting up the arrays would cost more than it saves."""
 _SEED = np.uint32(0x9747B28C)
 _MULTIPLIER = np.uint32(0x5BD1E995)
 
 
 def partitions_of(keys: Sequence[bytes], partitions: int) -> list[int]:
+    if len(keys) < _FEW_BYTES and sum(map(len, keys)) < _FEW_BYTES:
+        return [(murmur2(key) & 0x7FFFFFFF) % partitions for key in keys]
+    return _by_arrays(keys, partitions)
+
+
+def _by_arrays(keys: Sequence[bytes], partitions: int) -> list[int]:
     lengths = np.fromiter(map(len, keys), np.uint32, len(keys))
     whole_words = lengths // 4
     width = int(whole_words.max()) + 1

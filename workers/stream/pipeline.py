@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...schemas.escalation import Escalation
 from ...schemas.verdict import Verdict
-from ...schemas.wire import encode
 from ..daemon import DaemonExecutor
 from ..moderator import Moderator
 from ..observe import metrics
@@ -36,7 +36,7 @@ class Pipeline:
         self._pulse = pulse
         self._thread = DaemonExecutor("moderator")
         self._flood_guard = FloodGuard(self._settings.dead.max_share)
-        self._recorder = Recorder(moderator, self._thread, Outage("redis", pulse))
+        self._recorder = Recorder(moderator, Outage("redis", pulse))
         self._kafka = Outage("kafka", pulse)
         self._shedding = False
 
@@ -50,31 +50,35 @@ class Pipeline:
         if not batch.records:
             self._recorder.hold_back_decisions(batch)
             return
-        stamps = np.array([record.timestamp or 0 for record in batch.records]) / 1000
-        intake = sort_records(batch.records, self._settings)
-        self._flood_guard.check(len(intake.comments) + len(intake.dead), intake.dead)
-        verdicts = await self._score(intake, shed=self._should_shed(stamps.max()))
-        escalations = await self._recorder.record(batch, verdicts, intake.decisions)
+        stamps = np.array([record.timestamp or 0 for _, record in batch.records]) / 1000
+        judging = self._thread.submit(self._judge, batch, self._should_shed(stamps))
+        intake, verdicts, escalations = await asyncio.wrap_future(judging)
         with metrics.STAGE_SECONDS.labels("publish").time():
             await self._publish(batch, verdicts, escalations, intake)
         metrics.count_outcome(verdicts, escalations)
         metrics.DECISIONS.inc(len(intake.decisions))
         metrics.DEAD_LETTERS.inc(len(intake.dead))
         metrics.TOMBSTONES.inc(intake.tombstones)
-        metrics.DELAY_SECONDS.observe((time.time() - stamps).clip(0))
+        metrics.DELAY_SECONDS.observe(np.maximum(time.time() - stamps, 0)[:, None])
         if intake.dead:
             log.warning("%d unreadable records went to %s", len(intake.dead), self._topics.dead)
         self._pulse()
 
-    async def _score(self, intake: Intake, *, shed: bool) -> list[Verdict]:
-        score = partial(self._moderator.score, intake.comments, shed=shed)
+    def _judge(self, batch: Batch, shed: bool) -> tuple[Intake, list[Verdict], list[Escalation]]:
+        """Steps 1 and 2, which block, in one trip off the loop."""
+        intake = sort_records(batch.records, self._settings)
+        self._flood_guard.check(len(intake.comments) + len(intake.dead), intake.dead)
+        verdicts = self._score(intake, shed=shed)
+        return intake, verdicts, self._recorder.record(batch, verdicts, intake.decisions)
+
+    def _score(self, intake: Intake, *, shed: bool) -> list[Verdict]:
         for _ in range(_SCORING_TRIES - 1):
             try:
-                return await asyncio.wrap_future(self._thread.submit(score))
+                return self._moderator.score(intake.comments, shed=shed)
             except Exception:
                 log.exception("the model and its fallback both failed: trying again")
-                await asyncio.sleep(_RETRY_SECONDS)
-        return await asyncio.wrap_future(self._thread.submit(score))
+                time.sleep(_RETRY_SECONDS)
+        return self._moderator.score(intake.comments, shed=shed)
 
     async def _publish(
         self,
@@ -84,17 +88,17 @@ class Pipeline:
         intake: Intake,
     ) -> None:
         publish, wait = self._outbox.publish, partial(self._kafka.wait, batch)
-        events = [(e["author_id"].encode(), encode(e), []) for e in escalations]
+        events = [(e["author_id"].encode(), e, []) for e in escalations]
         await publish(self._topics.escalations, events, wait)
         await publish(self._topics.dead, intake.dead, wait, truncate)
         # Last, so that a platform which has a verdict can already find its escalation.
-        results = [(v["id"].encode(), encode(v), []) for v in verdicts]
+        results = [(v["id"].encode(), v, []) for v in verdicts]
         await publish(self._topics.results, results, wait)
         self._kafka.end()
 
-    def _should_shed(self, newest: float) -> bool:
+    def _should_shed(self, stamps: NDArray[np.float64]) -> bool:
         limit = self._settings.fallback.shed_after
-        shed = limit is not None and bool(time.time() - newest > limit)
+        shed = limit is not None and bool(time.time() - stamps.max() > limit)
         if shed != self._shedding:
             log.warning("shedding load to the fallback" if shed else "caught up: shedding no more")
             metrics.SHEDDING.set(shed)

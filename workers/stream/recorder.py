@@ -3,8 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import Executor
+from collections.abc import Sequence
 
 from ...schemas.decision import Decision
 from ...schemas.escalation import Escalation
@@ -21,17 +20,18 @@ _MOST_HELD_DECISIONS = 100_000
 
 
 class Recorder:
-    def __init__(self, moderator: Moderator, thread: Executor, outage: Outage) -> None:
+    """Made on the loop, and called off it."""
+
+    def __init__(self, moderator: Moderator, outage: Outage) -> None:
         self._moderator = moderator
         self._settings = moderator.settings
-        self._thread = thread
+        self._loop = asyncio.get_running_loop()
         self._outage = outage
         self._rests_until = 0.0
         self._held: list[Decision] = []
         """Decisions that came while an optional Redis was down."""
-        self._prunings: list[tuple[Batch, Callable[[], None]]] = []
 
-    async def record(
+    def record(
         self, batch: Batch, verdicts: Sequence[Verdict], decisions: Sequence[Decision]
     ) -> list[Escalation]:
         """Writes strikes and decisions, and completes the verdicts."""
@@ -39,14 +39,14 @@ class Recorder:
         may_skip = self._settings.redis.optional and len(decisions) < _MOST_HELD_DECISIONS
         while not (may_skip and time.monotonic() < self._rests_until):
             try:
-                call = self._thread.submit(self._write, batch, verdicts, decisions)
-                escalations = await asyncio.wrap_future(call)
+                escalations = self._write(batch, verdicts, decisions)
             except HistoryUnavailable as error:
                 if may_skip:
                     log.warning("judging without history: %s", error)
                     self._rests_until = time.monotonic() + _REST_SECONDS
                 else:
-                    await self._outage.wait(batch, str(error))
+                    waiting = self._outage.wait(batch, str(error))
+                    asyncio.run_coroutine_threadsafe(waiting, self._loop).result()
             else:
                 self._outage.end()
                 self._held = []
@@ -66,16 +66,7 @@ class Recorder:
         self, batch: Batch, verdicts: Sequence[Verdict], decisions: Sequence[Decision]
     ) -> list[Escalation]:
         escalations = self._moderator.decide(decisions)
-        if decisions:
-            self._prunings.append((batch, self._moderator.defer_pruning()))
-        # A batch's pruning waits for its commit, since until then the batch may be done again.
-        undecided = []
-        for earlier, release in self._prunings:
-            if earlier.committed:
-                release()
-            elif not earlier.abandoned:
-                undecided.append((earlier, release))
-        self._prunings = undecided
+        self._moderator.defer_pruning(batch)
         escalations += self._moderator.remember(verdicts)
-        self._prunings.append((batch, self._moderator.defer_pruning()))
+        self._moderator.defer_pruning(batch)
         return escalations

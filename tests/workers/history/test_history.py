@@ -2,6 +2,7 @@
 
 import time
 import uuid
+from types import SimpleNamespace
 
 import pytest
 import redis
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from douse.schemas.decision import Decision
 from douse.schemas.environment import settings_from
 from douse.schemas.errors import UserError
+from douse.workers.history import stored
 from douse.workers.history.entries import Author
 from douse.workers.history.record import MAX_STRIKES
 from douse.workers.history.redis_store import RedisStore
@@ -155,11 +157,62 @@ def test_pardoning_a_clean_text_does_not_let_an_abusive_edit_through(platform):
     assert platform.post("a", THREAT)["action"] == "block"
 
 
+def test_a_pardon_that_overtakes_its_strike_ends_as_it_would_have_in_order(new_platform):
+    in_order, overtaken, named = (new_platform() for _ in range(3))
+    verdict = in_order.post("a", THREAT)
+    in_order.rule("pardon", "a")
+    overtaken.rule("pardon", "a")
+    named.rule("pardon", "a", text_digest=verdict["text_digest"])
+    assert overtaken.post("a", THREAT)["action"] == verdict["action"] == "block"
+    assert named.post("a", THREAT)["action"] == "allow"
+    assert in_order.points() == overtaken.points() == named.points() == 0
+
+
+def test_a_repeated_undated_decision_adds_nothing_whatever_is_said_of_other_texts(platform):
+    def pardon(verdict):
+        fields = {"id": "a", "author_id": "ann", "text_digest": verdict["text_digest"]}
+        return platform.moderator.decide([Decision(decision="pardon", **fields)])
+
+    verdicts = platform.send(comment("a", THREAT), comment("a", INSULT))
+    first = [*map(pardon, verdicts)]
+    assert [len(escalations) for escalations in first] == [1, 0]
+    assert [*map(pardon, verdicts)] == first
+    assert len(platform.stored) == 4
+
+
+def test_pruning_waits_for_its_work_to_be_committed(platform):
+    def strikes():
+        return len(platform.store.exchange({Author("ann"): []}, {})[Author("ann")].entries)
+
+    work = SimpleNamespace(committed=False, abandoned=False)
+    platform.send(comment("old", THREAT, at=on(0)), comment("new", THREAT, at=on(100)))
+    platform.moderator.defer_pruning(work)
+    platform.send(comment("other", author="bob"))
+    assert strikes() == 2
+    work.committed = True
+    platform.send(comment("other", author="bob"))
+    assert strikes() == 1
+
+
+def test_what_was_read_before_hides_no_change_by_another_worker(redis_url, monkeypatch):
+    monkeypatch.setattr(stored, "_CACHED_BYTES", 2000)
+    namespace = uuid.uuid4().hex
+    reader, writer = (Platform(redis_store(redis_url, namespace)) for _ in range(2))
+    for number in range(1, 12):
+        writer.post(number, INSULT)
+        assert [reader.points() for _ in range(2)] == [2 * number] * 2
+    writer.store.forget("ann")
+    writer.send(comment("now", THREAT))
+    assert [reader.send(comment("c"))[0]["author"]["points"] for _ in range(2)] == [4, 4]
+    stricter = Platform(reader.store, DOUSE_ESCALATION__POINTS__THREAT="5")
+    assert stricter.send(comment("c"))[0]["author"]["points"] == 5
+
+
 def test_redelivery_after_pruning_invents_no_escalation(platform):
     flood = [comment(n, INSULT, at=on(0) + n) for n in range(MAX_STRIKES + 50)]
     platform.send(*flood)
     first = platform.escalations
-    platform.moderator.defer_pruning()
+    platform.moderator.defer_pruning(SimpleNamespace(committed=False, abandoned=True))
     platform.send(*flood)
     assert platform.escalations == first
     platform.send(*flood)
@@ -294,7 +347,7 @@ def test_a_batch_is_one_round_trip(own_redis):
 def test_format_1_opens_and_a_newer_one_is_left_alone(redis_url):
     namespace, client = uuid.uuid4().hex, redis.Redis.from_url(redis_url)
     key = f"douse:{namespace}:49915e0d7d4b402e3017d010bc1c0e83"
-    stored = {
+    fields = {
         "last": "2",
         "e:d97159e6148f8e891e335c3a": (
             '1 {"comment":["news","c1"],"digest":"9c0463db994c6bff",'
@@ -307,13 +360,13 @@ def test_format_1_opens_and_a_newer_one_is_left_alone(redis_url):
             '2 {"comment":["news","c1"],"digest":null,"time":1777640400.0,"decision":"uphold"}'
         ),
     }
-    client.hset(key, mapping=stored)
+    client.hset(key, mapping=fields)
     platform = Platform(redis_store(redis_url, namespace))
     [verdict] = platform.send(comment("c1", BORDERLINE, at=1777636800, community="news"))
     assert verdict["author"] == {"points": 4, "level": "warn"}
-    assert client.hlen(key) == len(stored)
+    assert client.hlen(key) == len(fields)
 
     client.hset(key, "format", "2")
     with pytest.raises(UserError, match="newer douse"):
         platform.post("c2", THREAT)
-    assert client.hlen(key) == len(stored)
+    assert client.hlen(key) == len(fields)

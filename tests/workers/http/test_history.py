@@ -87,22 +87,23 @@ def test_a_repeated_list_returns_escalations_that_pruning_would_erase(door, coun
 
 
 def test_pruning_waits_only_for_the_escalated_and_not_for_ever(monkeypatch):
-    unpruned = []
+    held = []
 
-    def defer_pruning():
-        unpruned.append("call")
-        return unpruned.pop
+    def unpruned():
+        return sum(not call.committed for call in held)
 
-    delay = repeats.PruningDelay(SimpleNamespace(defer_pruning=defer_pruning))
+    delay = repeats.PruningDelay(SimpleNamespace(defer_pruning=held.append))
     delay.after_call({"flooder"}, {"flooder"})
     delay.after_call({"other"}, set())
-    assert len(unpruned) == 1
+    assert unpruned() == 1
+    for _ in range(499):
+        delay.after_call({"flooder"}, set())
+    assert unpruned() == 500
     for _ in range(2000):
         delay.after_call({"flooder"}, set())
-    assert len(unpruned) == 500
+    assert held[0].committed and unpruned() == 500
     monkeypatch.setattr(repeats, "time", SimpleNamespace(monotonic=lambda: float("inf")))
-    delay.after_call({"other"}, set())
-    assert unpruned == []
+    assert unpruned() == 0
 
 
 def test_a_client_that_stops_waiting_loses_no_strike(door):

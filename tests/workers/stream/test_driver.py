@@ -1,21 +1,24 @@
-"""These fail when a new Faust changes a private hook that the driver stands on."""
+"""These fail when a new Faust or aiokafka changes a private hook that the driver stands on."""
 
 import inspect
 
 import faust
 import pytest
+from aiokafka.consumer import fetcher
 from faust.tables.recovery import Recovery
 from faust.transport.consumer import Fetcher
 from faust.transport.drivers import aiokafka as stock
+from mode import Service
 
-from douse.workers.stream import driver
+from douse.workers.stream import driver, records
 
 
 @pytest.mark.parametrize(
     ("ours", "hooks"),
     [
         (driver.BatchApp, ["_new_transport"]),
-        (driver._Thread, ["_create_worker_consumer"]),
+        (driver._Thread, ["_create_worker_consumer", "start", "call_thread"]),
+        (records._AsParsed, ["__iter__", "_consumer_record"]),
         (
             driver.BatchConsumer,
             ["_new_consumer_thread", "_drain_messages", "perform_seek", "wait_empty", "ack"]
@@ -37,6 +40,8 @@ def test_each_override_still_overrides(ours, hooks):
         (Recovery._resume_streams, ".perform_seek()"),
         (stock.Consumer.commit, ".force_commit("),
         (stock.AIOKafkaConsumerThread._create_consumer, "._create_worker_consumer("),
+        (Service.start, "._default_start()"),
+        (fetcher.Fetcher._proc_fetch_request, " PartitionRecords("),
         (faust.App._consumer_wait_empty, ".wait_empty()"),
     ],
 )
