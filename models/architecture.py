@@ -16,6 +16,8 @@ class Architecture:
     """Joins a tf-idf vector's norm, so that one word in a short text is not all of it."""
     phrase: int = 0
     """If not 0, a linear model also scores each run of this many words alone, with a penalty."""
+    phrase_overlap: float = 1 / 3
+    """The share of a phrase that the next one reads again."""
 
     width: int = 100
     """Of a token's vector."""

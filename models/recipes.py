@@ -92,8 +92,8 @@ RECIPES = {
     "wide": _WIDE,
     # Bhattarai, 2018
     "linear": replace(
-        _LINEAR, vocabulary=60_000, min_count=3, pairs=60_000, pair_weight=0.5, phrase=12,
-        smoothing=11.0, l2=0.35, harden=0.1,
+        _LINEAR, vocabulary=60_000, min_count=3, pairs=60_000, pair_weight=0.5, phrase=7,
+        phrase_overlap=0.75, smoothing=11.0, l2=0.28, harden=0.06, context=True,
     ),
     "cnn": Recipe(
         encoder="cnn", hidden=128, length=80, window=200, epochs=3, learning_rate=0.002,
@@ -123,7 +123,7 @@ RECIPES = {
 
 _FIELDS = get_type_hints(Recipe)
 _MAY_BE_ZERO = ("vocabulary", "tail", "l2", "pairs", "head", "phrase", "smoothing", "harden")
-_SHARES = ("validation", "dropout", "vector_dropout", "token_dropout")
+_SHARES = ("validation", "phrase_overlap", "dropout", "vector_dropout", "token_dropout")
 
 
 def find_recipe(name: str) -> Recipe:
