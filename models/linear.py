@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .architecture import Architecture
 from .folder import Model
+from .text.context import Context
 from .text.vocabulary import Tokens
 from .windowed import WindowedScorer
 
@@ -40,24 +41,28 @@ class Features:
         bits = len(pairs).bit_length() + 3
         self._shift = np.uint64(64 - bits)
         slots, commonest = np.unique(self._slot(pairs), return_index=True)
-        self._pair_in_slot = np.zeros(1 << bits, np.int32)
+        self._pair_in_slot = np.zeros(1 << bits, np.uint32)
         self._pair_in_slot[slots] = commonest
 
     def __call__(self, tokens: Tokens) -> SparseRows:
         terms = self._terms.take(tokens.flat())
-        rows = np.repeat(np.arange(len(tokens.lengths)) << 32, tokens.lengths)
-        cells = rows + terms + len(self._pairs)
+        # A cell is its row and column in one number. Narrow ones sort twice as fast.
+        bits, count = len(self._idf).bit_length(), len(tokens.lengths)
+        kind = np.uint32 if count << bits < 1 << 32 else np.uint64
+        row_cells = np.arange(0, (count + 1) << bits, 1 << bits, dtype=kind)
+        rows = row_cells[:-1].repeat(tokens.lengths)
+        cells = rows + (terms.view(np.uint32) + len(self._pairs))
         if len(self._pairs):
             keys = pair_keys(terms)
             pairs = self._pair_in_slot.take(self._slot(keys))
             known = (self._pairs.take(pairs) == keys) & (rows[:-1] == rows[1:])
             cells = np.concatenate([cells, (rows[1:] + pairs).compress(known)])
         cells.sort()
-        edges = np.flatnonzero(np.concatenate([[True], cells[1:] != cells[:-1], [True]]))
+        (edges,) = np.concatenate([[True], cells[1:] != cells[:-1], [True]]).nonzero()
         values = (edges[1:] - edges[:-1]).astype(np.float32)
         cells = cells.take(edges[:-1])
-        columns = cells & 0xFFFFFFFF
-        row_starts = cells.searchsorted(np.arange(len(tokens.lengths) + 1) << 32)
+        columns = (cells & (1 << bits) - 1).astype(np.int64)
+        row_starts = cells.searchsorted(row_cells)
         sizes = row_starts[1:] - row_starts[:-1]
         if self._weighting == "tfidf":
             values = (1 + np.log(values)) * self._idf.take(columns)
@@ -80,19 +85,43 @@ class LinearScorer(WindowedScorer):
         self._table = model.weights["table"]
         self._bias = model.weights["output.bias"]
         self._phrase = model.architecture.phrase
+        self._overlap = int(self._phrase * model.architecture.phrase_overlap)
         self._phrase_penalty = model.weights["phrase_penalty"]
+        self._context = Context(model.weights["roles"]) if "roles" in model.weights else None
+        # The penalty fades out as a phrase's logit nears this.
+        self._sure = model.weights.get("phrase_sure", np.inf) - self._bias
+        # Only phrases with one of these words are scored, which spares most of the work.
+        self._alarming = model.weights.get("alarming", np.ones(len(model.vocabulary), np.bool_))
 
     def _window_logits(self, chunks: Iterator[Tokens]) -> NDArray[np.float32]:
         return np.concatenate([self._chunk_logits(windows) for windows in chunks]) + self._bias
 
     def _chunk_logits(self, windows: Tokens) -> NDArray[np.float32]:
+        if self._context:
+            windows = windows._replace(ids=self._context(windows.ids))
         logits = self._sums(windows)
-        # Polite words around abuse dilute it, so a long text also answers for its worst phrase.
-        if self._phrase and len(long := np.flatnonzero(windows.lengths > 2 * self._phrase)):
-            phrases, firsts = windows.take(long).windows(self._phrase, self._phrase // 3)
-            worst = np.maximum.reduceat(self._sums(phrases), firsts) - self._phrase_penalty
-            logits[long] = np.maximum(logits[long], worst)
+        if self._phrase:
+            self._raise_to_worst_phrase(logits, windows)
         return logits
+
+    def _raise_to_worst_phrase(self, logits: NDArray[np.float32], windows: Tokens) -> None:
+        """Polite words around abuse dilute it, so a long text also answers for its worst phrase."""
+        (alarms,) = self._alarming.take(windows.ids).nonzero()
+        if not len(alarms):
+            return
+
+        def alarmed(spans: Tokens) -> NDArray[np.bool_]:
+            ends = spans.starts + spans.lengths
+            return alarms.searchsorted(spans.starts) < alarms.searchsorted(ends)
+
+        (long,) = (alarmed(windows) & (windows.lengths > 2 * self._phrase)).nonzero()
+        if not len(long):
+            return
+        phrases, firsts = windows.take(long).windows(self._phrase, self._overlap)
+        (chosen,) = alarmed(phrases).nonzero()
+        worst = np.maximum.reduceat(self._sums(phrases.take(chosen)), chosen.searchsorted(firsts))
+        worst -= (self._sure - worst).clip(0, self._phrase_penalty)
+        logits[long] = np.maximum(logits[long], worst)
 
     def _sums(self, spans: Tokens) -> NDArray[np.float32]:
         values, columns, row_starts = self._features(spans)

@@ -46,8 +46,8 @@ class Tokens(NamedTuple):
     def flat(self) -> NDArray[np.int32]:
         """Each span's ids, one span after another."""
         ends = self.lengths.cumsum()
-        shifts = np.repeat(self.starts - (ends - self.lengths), self.lengths)
-        return self.ids[shifts + np.arange(len(shifts))]
+        shifts = (self.starts - (ends - self.lengths)).repeat(self.lengths)
+        return self.ids.take(shifts + np.arange(len(shifts)))
 
 
 class Vocabulary:

@@ -37,14 +37,18 @@ def figures(
     return float(loss / known), aucs
 
 
-def review_thresholds(logits: np.ndarray, rows: Rows, labels: Sequence[str]) -> dict[str, float]:
+def review_thresholds(
+    logits: np.ndarray, rows: Rows, labels: Sequence[str], *, linear: bool = False
+) -> dict[str, float]:
     """Where F1 is highest, for the labels that have enough positive rows to tell."""
     thresholds = {}
     for label, (logit, target, weight) in zip(labels, _known(logits, rows), strict=True):
         if (target >= 0.5).sum() >= _LEAST_POSITIVES:
             flagged = expit(logit) >= _REVIEW_CHOICES[:, None]
-            f1 = flagged @ (weight * target) / (flagged @ weight + weight @ target)
-            near_best = _REVIEW_CHOICES[f1 >= 0.99 * f1.max()]
+            # F2 for a linear model's threats, which score low unless plainly worded.
+            miss_cost = 4 if linear and label == "threat" else 1
+            f = flagged @ (weight * target) / (flagged @ weight + miss_cost * weight @ target)
+            near_best = _REVIEW_CHOICES[f >= 0.99 * f.max()]
             thresholds[label] = float(near_best[len(near_best) // 2])
     return thresholds
 

@@ -13,26 +13,39 @@ from ..folder import Model
 from ..linear import Features, pair_keys
 from ..recipes import Recipe
 from ..scorer import ModelError
+from ..text.context import FOUL, HOSTILE, HOSTILE_NOUN, OTHER, Context
 from ..text.vocabulary import Tokens, Vocabulary
 from .job import Job
+from .roles import choose_roles
 from .rows import Rows
 from .vectors import vectors_for
 
-_PHRASE_PENALTY = 2.5
+_PHRASE_PENALTY = 4.0
+# Rudeness counts for less in a long comment, but a phrase that reads as a threat is one anywhere.
+_SURE_THREAT = -1.5
+# What a word must add to a logit to be alarming, before its text's norm divides it.
+_ALARMING, _ALARMING_THREAT = 33.0, 25.0
+# Of a written row. Real comments teach abuse well enough, but seldom deny it or name an identity.
+_HARMLESS_WEIGHT = 4
 
 
 def fit_linear(
     recipe: Recipe, job: Job, vocabulary: Vocabulary, tokens: Tokens, rows: Rows
 ) -> Model:
-    if job.base:
-        weights = _extended(job.base.weights, len(vocabulary))
-    else:
-        weights = _choose_features(recipe, vocabulary, tokens)
+    weights = _extended(job.base.weights, len(vocabulary)) if job.base else {}
+    if recipe.context and vocabulary.words and not job.base:
+        weights["roles"] = choose_roles(vocabulary, tokens, rows, job.labels)
+    if "roles" in weights:
+        tokens = tokens._replace(ids=Context(weights["roles"])(tokens.ids))
+    if not job.base:
+        weights |= _choose_features(recipe, vocabulary, tokens)
     matrix = _matrix(recipe, weights, tokens)
     # Each column of `basis` is a direction in which the classifier may move the table.
     basis = vectors_for(job, vocabulary.words) if recipe.weighting == "mean" else None
     inputs = matrix if basis is None else sparse.csr_array(matrix @ basis)
 
+    harmless = (rows.sources < 0) & ~rows.abusive()
+    row_weights = np.where(harmless, rows.weights * _HARMLESS_WEIGHT, rows.weights)
     table = weights.get("table", np.zeros((len(weights["idf"]), len(job.labels)), np.float32))
     bias = np.zeros(len(job.labels), np.float32)
     for column in job.track(range(len(job.labels)), "labels"):
@@ -45,13 +58,27 @@ def fit_linear(
             bias[column] = weights["output.bias"][column] if job.base else 10 * positive.any() - 5
             continue
         coefficients, bias[column] = _classify(
-            recipe, job, sparse.csr_array(features[known]), positive, rows.weights[known]
+            recipe, job, sparse.csr_array(features[known]), positive, row_weights[known]
         )
         own = coefficients[:-1] if basis is None else basis @ coefficients[:-1]
         table[:, column] = table[:, column] * coefficients[-1] + own
-    penalty = np.full_like(bias, _PHRASE_PENALTY)
-    weights |= {"table": table, "output.bias": bias, "phrase_penalty": penalty}
+    weights |= {"table": table, "output.bias": bias}
+    weights |= _phrase_weights(weights, np.array(job.labels) == "threat")
     return Model(recipe.architecture(), job.labels, vocabulary, weights)
+
+
+def _phrase_weights(weights: dict[str, np.ndarray], threat: np.ndarray) -> dict[str, np.ndarray]:
+    # A model that is being fine-tuned keeps the penalty that suits its length of phrase.
+    penalty = weights.get("phrase_penalty", np.full(len(threat), _PHRASE_PENALTY, np.float32))
+    phrases = {"phrase_penalty": penalty}
+    if "roles" in weights:
+        columns = len(weights["pairs"]) + weights["terms"]
+        pull = weights["table"][columns] * weights["idf"][columns, None]
+        hostile = np.isin(weights["roles"], list(map(ord, HOSTILE + HOSTILE_NOUN + FOUL)))
+        heavy = np.any(pull > np.where(threat, _ALARMING_THREAT, _ALARMING), axis=1)
+        phrases["alarming"] = hostile | heavy
+        phrases["phrase_sure"] = np.where(threat, _SURE_THREAT, np.inf).astype(np.float32)
+    return phrases
 
 
 def _classify(
@@ -101,6 +128,8 @@ def _stemmed(vocabulary: Vocabulary) -> np.ndarray:
 def _extended(base: dict[str, np.ndarray], words: int) -> dict[str, np.ndarray]:
     """The base model's weights, with a rare and neutral term for each new word."""
     added = np.arange(len(base["terms"]), words, dtype=np.int32)
+    if "roles" in base:
+        base = base | {"roles": np.pad(base["roles"], (0, len(added)), constant_values=ord(OTHER))}
     return base | {
         "terms": np.concatenate([base["terms"], added]),
         "idf": np.pad(base["idf"], (0, len(added)), "maximum"),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..recipes import Recipe
 from ..text.characters import START, folded_words
+from ..text.context import STAND_INS
 from ..text.lexicon import STEM_END, STEM_LENGTHS, UNKNOWN, Lexicon
 from ..text.vocabulary import MARKS, Vocabulary
 from .rows import Rows
@@ -34,8 +35,9 @@ def choose_vocabulary(
         return Vocabulary([*base.words, *added], base.rude)
 
     room = int(recipe.vocabulary * (1 - _STEM_SHARE))
-    kept = list(dict.fromkeys([*MARKS, *frequent, *filter(_PLAIN.fullmatch, listed[:room])]))
-    kept = kept[: max(room, len(MARKS))]
+    marks = (*MARKS, *STAND_INS) if recipe.context else MARKS
+    kept = list(dict.fromkeys([*marks, *frequent, *filter(_PLAIN.fullmatch, listed[:room])]))
+    kept = kept[: max(room, len(marks))]
     known = set(kept)
     rude = [
         word

@@ -24,6 +24,10 @@ def written_rows(labels: Sequence[str], names: Sequence[str], rng: random.Random
     return Rows(texts, np.array(targets, np.float32), np.ones(size, np.float32), np.full(size, -1))
 
 
+def listed(*slots: str) -> list[str]:
+    return [entry.lower() for slot in slots for entry in _GRAMMAR["slots"][slot]]
+
+
 def fill(template: str, names: Sequence[str], rng: random.Random) -> str:
     def draw(braces: re.Match[str]) -> str:
         choice = rng.choice(braces[1].split("|"))

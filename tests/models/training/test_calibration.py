@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from douse.models.training.calibration import block_thresholds, calibration
+from douse.models.training.calibration import block_thresholds, calibration, review_thresholds
 from douse.models.training.rows import Rows
 
 
@@ -27,3 +27,11 @@ def test_calibration_undoes_a_distortion():
 def test_a_block_rule_needs_95_percent_at_the_lower_bound(right, wrong, expected):
     logits = np.full((right + wrong, 1), 9.0)
     assert block_thresholds(logits, rows([1] * right + [0] * wrong), ["insult"]) == expected
+
+
+def test_a_linear_model_reviews_threats_at_a_lower_score():
+    logits = np.linspace(-4, 4, 5000)[:, None]
+    labelled = rows(np.random.default_rng(0).random(5000) < expit(logits[:, 0]))
+    usual = review_thresholds(logits, labelled, ["threat"])["threat"]
+    assert review_thresholds(logits, labelled, ["threat"], linear=True)["threat"] < usual - 0.1
+    assert review_thresholds(logits, labelled, ["insult"], linear=True)["insult"] == usual
