@@ -1,13 +1,17 @@
 """The message that douse reads."""
 
+import json
+import math
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+_spell = TypeAdapter(str, config=ConfigDict(coerce_numbers_to_str=True)).validate_json
+"""A number as pydantic spells one in JSON. From a Python float, it would keep the `.0`."""
 
 
 class BadMessage(ValueError):
@@ -58,13 +62,17 @@ def make_comment(values: Mapping[str, Any]) -> Comment:
 
 def mended(values: Mapping[str, Any]) -> dict[str, Any]:
     """Without nulls, and with U+FFFD for each half of an emoji."""
-    return {
-        name: _LONE_SURROGATE.sub("\ufffd", value)
-        if isinstance(value, str) and not value.isascii()
-        else value
-        for name, value in values.items()
-        if value is not None
-    }
+    fields = {}
+    for name, value in values.items():
+        if isinstance(value, str):
+            fields[name] = value if value.isascii() else _LONE_SURROGATE.sub("\ufffd", value)
+        elif isinstance(value, float) and not name.endswith("_at"):
+            # A table's column of floats has 7.0 for the id 7, and NaN for nobody.
+            if name in ("id", "text") or not math.isnan(value):
+                fields[name] = _spell(json.dumps(value))
+        elif value is not None:
+            fields[name] = value
+    return fields
 
 
 def describe_fault(fault: Mapping[str, Any]) -> str:

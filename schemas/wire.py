@@ -51,7 +51,9 @@ def comment_from(document: Any, paths: Mapping[str, str]) -> Comment:
 def decode_comment(payload: bytes, paths: Mapping[str, str]) -> Comment:
     if not paths:
         try:
-            return _validate_comment(payload)
+            comment = _validate_comment(payload)
+            if comment.author_id != "NaN" and comment.community != "NaN":
+                return comment
         except ValidationError:
             pass  # The slower way repairs what can be repaired, and names the cause.
     return comment_from(parse_json(payload), paths)

@@ -55,6 +55,15 @@ def test_integer_ids_of_any_size():
     assert (comment.id, comment.author_id, comment.community) == (str(2**70), "0", "5")
 
 
+@pytest.mark.parametrize("paths", [None, {"id": "id"}])
+def test_ids_from_a_column_of_floats(paths):
+    comment = decode(paths, id=1e22, author_id=7.0, community=float("nan"))
+    assert (comment.id, comment.author_id, comment.community) == (str(10**22), "7", None)
+    assert decode(paths, author_id=float("nan")).author_id is None
+    assert decode(paths, author_id="NaN").author_id == "NaN"
+    assert decision_from({"decision": "pardon", "id": 1.0, "author_id": 7.0}).author_id == "7"
+
+
 def test_an_empty_author_is_nobody():
     assert decode(author_id="").author_id is None
 
