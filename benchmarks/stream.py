@@ -22,6 +22,7 @@ from corpora import reddit
 from peers import ToxicBert
 
 from douse.models.loading import load_scorer
+from douse.workers.fallback import PROBE, WARM_UP
 from support.chaos import configure_topic, frozen
 from support.deployment import DOUSE, Deployment, Worker
 from support.servers import KafkaServer, RedisServer
@@ -48,6 +49,8 @@ def cpu_seconds(process: psutil.Process) -> float:
 
 def bare_rate(scorer: Any, comments: Sequence[dict]) -> Rate:
     texts = [comment["text"] for comment in comments]
+    for unmeasured in (WARM_UP, PROBE):  # As a worker does before its first comment.
+        scorer.score(unmeasured)
     cpu, wall = time.process_time(), time.perf_counter()
     for start in range(0, len(texts), 4000):
         scorer.score(texts[start : start + 4000])
@@ -169,6 +172,8 @@ def main() -> None:
     for name, values in delays.items():
         median, p99 = np.percentile(values, [50, 99])
         print(f"{name} at {PACE} a second: median {median:.1f} ms, p99 {p99:.1f} ms")
+    ours, theirs = (np.percentile(values, 99) for values in delays.values())
+    print(f"p99, douse worker / relay: {ours / theirs:.2f}")
 
 
 if __name__ == "__main__":

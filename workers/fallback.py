@@ -21,7 +21,10 @@ _FAILURES_TO_OPEN = 3
 _MAX_RELOADS = 3
 _PATIENCE = 10
 """A batch may take this many times what the model's speed predicts, on top of the deadline."""
-_PROBE = ["Thank you for writing this up. I had not seen the second source before. " * 4] * 8
+WARM_UP = ["Hello.", "You idiot, thiss iswhatyouget: héllo ｗörld 🙂 привет, s t u p i d sh1t"]
+"""It has a model build what it would otherwise build while a comment waits."""
+PROBE = ["Only a stupid idiot would write this up without the second source. " * 4] * 8
+"""Rude, since a model may have a quicker way with text that is plainly clean."""
 
 
 class Scored(NamedTuple):
@@ -65,9 +68,10 @@ class GuardedScorer:
         return Scored(values, self.fallback, degraded=True)
 
     def _seconds_per_character(self) -> float:
+        self.primary.score(WARM_UP)
         started = time.perf_counter()
-        self.primary.score(_PROBE)
-        return (time.perf_counter() - started) / sum(map(len, _PROBE))
+        self.primary.score(PROBE)
+        return (time.perf_counter() - started) / sum(map(len, PROBE))
 
     def _score_in_time(self, texts: Sequence[str]) -> NDArray[np.float32]:
         expected = self.seconds_per_character * sum(map(len, texts))

@@ -18,7 +18,7 @@ from douse.models.scorer import LABELS
 from douse.schemas.comment import make_comment
 from douse.schemas.environment import settings_from
 from douse.workers import moderator
-from douse.workers.fallback import GuardedScorer
+from douse.workers.fallback import PROBE, WARM_UP, GuardedScorer
 
 SCRIPTED_WORKER = (sys.executable, __file__)
 
@@ -65,13 +65,12 @@ def _fires(fault):
 
 
 class _FaultyScorer(ScriptedScorer):
-    calls = 0
-
     def score(self, texts):
-        self.calls += 1
-        if self.calls > 1 and Path("raise-in-both").exists():
+        if texts in (WARM_UP, PROBE):
+            return super().score(texts)
+        if Path("raise-in-both").exists():
             raise RuntimeError(texts[0])
-        if self.calls > 1 and not self.name.startswith("linear"):
+        if not self.name.startswith("linear"):
             if _fires("raise"):
                 raise RuntimeError(texts[0])
             if _fires("nan"):
