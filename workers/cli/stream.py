@@ -27,7 +27,7 @@ def worker(model: Model = None, device: Device = None) -> None:
         print(f"douse: {error}", file=sys.stderr)
         code = 2
     sys.stderr.flush()
-    os._exit(code)  # Faust's threads are not daemons, and a dead broker can hold them for good.
+    os._exit(code)  # A thread may be stuck in a call to a dead service, or in the model.
 
 
 def tail(
@@ -68,9 +68,9 @@ def tail(
 def redrive() -> None:
     """Send dead letters back to their topic, once their cause is fixed."""
     from ...schemas.environment import load_settings
-    from ..stream import dead_letters
+    from ..stream.redrive import send_back
 
-    sent, truncated = dead_letters.redrive(load_settings())
+    sent, truncated = send_back(load_settings())
     for source in truncated:
         print(f"Too large to have been kept whole. The original is at {source}.", file=sys.stderr)
     print(f"Sent {sent} dead letters back.")

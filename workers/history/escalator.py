@@ -11,7 +11,7 @@ from ...schemas.settings import Escalating
 from ...schemas.verdict import Verdict
 from ..policy import at_least_review
 from .entries import Author, Entry, Evidence, Strike
-from .record import Pruning
+from .record import CLEAN, Pruning
 from .rulings import is_undated, rulings_for
 from .store import Log, Store
 from .walk import Walk
@@ -48,13 +48,11 @@ class Escalator:
         """
         now = time.time()
         by_author = self._by_author((v["author_id"], v["community"], v) for v in verdicts)
+        flagged = [verdict for verdict in verdicts if verdict["reasons"]] if write else []
         additions: dict[Author, Sequence[Entry]] = dict.fromkeys(by_author, ())
-        if write:
-            additions |= self._by_author(
-                (v["author_id"], v["community"], strike)
-                for v in verdicts
-                if v["reasons"] and (strike := _strike(v, now))
-            )
+        additions |= self._by_author(
+            (v["author_id"], v["community"], strike) for v in flagged if (strike := _strike(v, now))
+        )
         logs = self._exchange(additions)
         escalations: list[Escalation] = []
         for author, theirs in by_author.items():
@@ -62,7 +60,7 @@ class Escalator:
                 escalations += self._judge(author, logs[author], theirs, now)
             else:
                 for verdict in theirs:
-                    verdict["author"] = {"points": 0.0, "level": "none"}
+                    verdict["author"] = CLEAN
         return escalations if write else []
 
     def decide(self, decisions: Sequence[Decision]) -> list[Escalation]:

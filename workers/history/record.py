@@ -15,6 +15,9 @@ MAX_STRIKES = 250
 WINDOWS_KEPT = 2
 """One window more than points need, so that a comment which comes late is judged exactly."""
 
+CLEAN: Standing = {"points": 0.0, "level": "none"}
+"""Like any standing, it is shared between verdicts, and never changed."""
+
 _time = attrgetter("time")
 
 
@@ -69,19 +72,19 @@ class Record:
             if points:
                 insort(self._timeline, Earning(strike.time, strike.comment, points, label))
 
-    def ruling_on(self, strike: Strike) -> Ruling | None:
+    def _ruling_on(self, strike: Strike) -> Ruling | None:
         rulings = [r for r in self._rulings.get(strike.comment, ()) if self._covers(r, strike)]
         return max(reversed(rulings), key=_time, default=None)
 
     def decision_on(self, strike: Strike) -> str | None:
-        return ruling.decision if (ruling := self.ruling_on(strike)) else None
+        return ruling.decision if (ruling := self._ruling_on(strike)) else None
 
     def is_cleared(self, strike: Strike) -> bool:
         """Pardoned, and beyond doubt in this very text.
 
         A pardon that came first and names no text may have been for an earlier, clean one.
         """
-        ruling = self.ruling_on(strike)
+        ruling = self._ruling_on(strike)
         if ruling is None or ruling.decision != "pardon":
             return False
         return bool(ruling.digest or strike.edited or self._strikes_before[ruling])
@@ -106,11 +109,11 @@ class Record:
 
     def standing(self, at: float) -> Standing:
         if not self._timeline:
-            return {"points": 0.0, "level": "none"}
+            return CLEAN
         if (stretch := self._stretch(at)) not in self._standings:
             points = round(sum([earning.points for earning in self.counted(at)], 0.0), 6)
             self._standings[stretch] = {"points": points, "level": self._level(points)}
-        return self._standings[stretch].copy()
+        return self._standings[stretch]
 
     def lapses_at(self, at: float) -> float | None:
         """When the level that holds at `at` will fall, if nothing more happens."""

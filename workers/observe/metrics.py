@@ -84,11 +84,14 @@ def count_outcome(verdicts: Sequence[Verdict], escalations: Sequence[Escalation]
     if not verdicts:
         return
     BATCH_SIZE.observe(len(verdicts))
-    for labels, count in Tally([(v["action"], v["model"]) for v in verdicts]).items():
-        COMMENTS.labels(*labels).inc(count)
-    for rule, count in Tally([r["rule"] for v in verdicts for r in v["reasons"]]).items():
+    kinds = [(v["action"], v["model"], v["author_id"] is None, *v["degraded"]) for v in verdicts]
+    for (action, model, anonymous, *parts), count in Tally(kinds).items():
+        COMMENTS.labels(action, model).inc(count)
+        if anonymous:
+            WITHOUT_AUTHOR.inc(count)
+        for part in parts:
+            DEGRADED.labels(part).inc(count)
+    rules = [r["rule"] for v in verdicts if v["action"] != "allow" for r in v["reasons"]]
+    for rule, count in Tally(rules).items():
         kind, _, label = rule.partition(".")
         RULES.labels(kind, label).inc(count)
-    for part, count in Tally([part for v in verdicts for part in v["degraded"]]).items():
-        DEGRADED.labels(part).inc(count)
-    WITHOUT_AUTHOR.inc([v["author_id"] for v in verdicts].count(None))

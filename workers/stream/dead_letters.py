@@ -1,18 +1,13 @@
-"""Records that cannot be read: how they are set aside, limited and sent back."""
+"""Records that cannot be read: how they are set aside, and how many may be."""
 
 from collections import deque
 from collections.abc import Sequence
-from typing import NamedTuple
-
-from kafka.structs import TopicPartition
 
 from ...schemas.errors import UserError
-from ...schemas.settings import Settings
-from . import admin
 from .outbox import Output
 from .records import Fetched
 
-_OWN = "douse."
+HEADER_PREFIX = "douse."
 _TRUNCATED = "douse.truncated"
 _WATCHED = 1000
 
@@ -26,7 +21,7 @@ def dead_letter(fetched: Fetched, cause: str) -> Output:
         "timestamp": record.timestamp,
         "cause": cause,
     }
-    ours = [(_OWN + name, str(value).encode()) for name, value in source.items()]
+    ours = [(HEADER_PREFIX + name, str(value).encode()) for name, value in source.items()]
     return record.key, record.value, [*record.headers, *ours]
 
 
@@ -62,47 +57,3 @@ class FloodGuard:
                 f"{self._dead} of the last {self._records} records cannot be read ({cause}). "
                 "Check DOUSE_FIELDS__*, or set DOUSE_DEAD__MAX_SHARE=off to dead-letter them all"
             )
-
-
-class Redriven(NamedTuple):
-    sent: int
-    truncated: list[str]
-    """Where the originals are of the letters that could not be sent back."""
-
-
-def redrive(settings: Settings) -> Redriven:
-    """Sends each dead letter that was not yet redriven back to its topic, as it was."""
-    sent, truncated = 0, []
-    done: dict[TopicPartition, int] = {}
-    inputs = (settings.topics.comments, settings.topics.decisions)
-    with admin.reader(settings, f"{settings.group}.redrive") as consumer:
-        with admin.publisher(settings) as send:
-            for letter in admin.follow(consumer, [settings.topic_names.dead]):
-                done[TopicPartition(letter.topic, letter.partition)] = letter.offset + 1
-                source = {
-                    name.removeprefix(_OWN): value.decode(errors="replace")
-                    for name, value in letter.headers
-                    if name.startswith(_OWN) and value
-                }
-                if source.get("topic") not in inputs:
-                    raise UserError(
-                        f"{letter.topic} holds a letter from {source.get('topic')!r}, which is "
-                        "not an input topic: run redrive with the worker's DOUSE_TOPICS__*"
-                    )
-                if "truncated" in source:
-                    truncated.append(
-                        "{topic}, partition {partition}, offset {offset}".format(**source)
-                    )
-                    continue
-                timestamp = int(source["timestamp"])
-                send(
-                    source["topic"],
-                    letter.key,
-                    letter.value,
-                    headers=[(name, value or b"") for name, value in letter.headers[:-5]],
-                    timestamp_ms=timestamp if timestamp > 0 else None,
-                )
-                sent += 1
-        if done:
-            admin.commit(consumer, done)
-    return Redriven(sent, truncated)

@@ -10,12 +10,9 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import chain
 from typing import Any, cast
 
 import faust
-from aiokafka import AIOKafkaConsumer
-from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.errors import ConsumerStoppedError, KafkaError
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, Message
@@ -23,16 +20,16 @@ from mode import CrashingSupervisor
 from mode.utils.futures import maybe_async
 
 from ...schemas.settings import Settings
-from .connection import client_options
 from .ledger import Batch, Ledger
-from .records import fetch_records_as_parsed, parse_headers_leniently
+from .reader import Reader
+from .records import parse_headers_leniently
 
 log = logging.getLogger(__name__)
 # A Faust service would otherwise log its every step under this module's name.
 _FAUST_LOG = logging.getLogger("faust")
 
 _BATCH_BYTES = 2**22
-_POLL_SECONDS = 0.5
+_RECHECK_SECONDS = 0.1
 _DRAIN_SECONDS = 5.0
 _COMMIT_SECONDS = 2.0
 
@@ -72,17 +69,8 @@ class Undecoded(faust.Schema):
         return message.value
 
 
-class _KafkaConsumer(AIOKafkaConsumer):
-    async def start(self) -> None:
-        fetch_records_as_parsed()
-        await super().start()
-        # By default, while records wait in its buffer, it soon asks the broker about the other
-        # partitions alone. When those are quiet, that long poll holds up the busy ones.
-        cast(Any, self._fetcher)._prefetch_backoff = 60
-
-
 class _Thread(stock.AIOKafkaConsumerThread):
-    """Owns the aiokafka consumer. In spite of its name, it runs on the app's own loop.
+    """Owns the Reader. In spite of its name, it runs on the app's own loop.
 
     A thread would add two hand-overs to each fetch. Heartbeats need none, since all that can
     block, the model and Redis, is kept off the loop.
@@ -97,44 +85,8 @@ class _Thread(stock.AIOKafkaConsumerThread):
     async def call_thread(self, fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return await maybe_async(fun(*args, **kwargs))
 
-    def _create_worker_consumer(self, transport: Any) -> AIOKafkaConsumer:
-        settings: Settings = self.app.settings
-        session_ms = int(settings.kafka.session_timeout * 1000)
-        return _KafkaConsumer(
-            **client_options(settings.kafka),
-            group_id=settings.group,
-            partition_assignment_strategy=(RoundRobinPartitionAssignor,),
-            enable_auto_commit=False,
-            auto_offset_reset="earliest",
-            isolation_level="read_committed",
-            fetch_max_wait_ms=100,
-            session_timeout_ms=session_ms,
-            heartbeat_interval_ms=min(1000, session_ms // 3),
-            rebalance_timeout_ms=30_000,
-            request_timeout_ms=max(40_000, session_ms + 5000),
-            metadata_max_age_ms=30_000,
-            # A worker that waits for Redis is not fetching, and must stay in its group.
-            max_poll_interval_ms=2**31 - 1,
-        )
-
-    async def fetch(self, most: int) -> Batch:
-        consumer = self._ensure_consumer()
-        if (task := cast(Any, consumer._fetcher).error_future).done():
-            task.result()  # Otherwise a dead fetcher looks like a quiet topic.
-        fetched = await consumer.getmany(timeout_ms=int(_POLL_SECONDS * 1000), max_records=most)
-        # Read with no await in between, so that these are the positions after exactly this fetch.
-        states = {tp: consumer._subscription._assigned_state(tp) for tp in consumer.assignment()}
-        ends = {tp: state.position for tp, state in states.items() if state.has_valid_position}
-        records: list[Any] = [*chain.from_iterable(fetched.values())]
-        return Batch(records, ends, sum([len(record.value or b"") for _, record in records]))
-
-    async def rewind(self) -> None:
-        consumer = self._ensure_consumer()
-        for partition in consumer.assignment():
-            if (committed := await consumer.committed(partition)) is None:
-                await consumer.seek_to_beginning(partition)
-            else:
-                consumer.seek(partition, committed)
+    def _create_worker_consumer(self, transport: Any) -> Reader:
+        return Reader(self.app.settings)
 
 
 class BatchConsumer(stock.Consumer):
@@ -180,16 +132,16 @@ class BatchConsumer(stock.Consumer):
         """Finishes the batch in hand if it can, commits, and leaves the group."""
         self._leaving = True
         await self.wait_empty()
-        if self._thread._consumer is not None:
-            await self._thread._consumer.stop()
+        if self._reader:
+            await self._reader.stop()
 
     def lag(self, topic: str) -> int:
-        consumer = self._thread._consumer
-        return sum(
-            max(0, (consumer.last_stable_offset(partition) or 0) - offset)
-            for partition, offset in self.ledger.safe.items()
-            if partition.topic == topic and partition in consumer.assignment()
-        )
+        return self._reader.lag(topic, self.ledger.safe) if self._reader else 0
+
+    @property
+    def _reader(self) -> Reader:
+        """None until Faust has started."""
+        return self._thread._consumer
 
     def _new_consumer_thread(self) -> _Thread:
         return _Thread(self, loop=self.loop, thread_loop=self.loop, beacon=self.beacon)
@@ -205,10 +157,10 @@ class BatchConsumer(stock.Consumer):
             epoch = self._epoch
             try:
                 if rewound_for != epoch:
-                    await self._thread.rewind()
+                    await self._reader.rewind()
                     rewound_for, ends = epoch, {}
                     continue
-                batch: Batch = await self._thread.fetch(room)
+                batch = await self._reader.fetch(room)
             except UnicodeDecodeError:
                 log.warning("a header's name is not UTF-8: changing to a slower, lenient parser")
                 parse_headers_leniently()
@@ -240,7 +192,7 @@ class BatchConsumer(stock.Consumer):
     async def _wait_for_change(self) -> None:
         self._changed.clear()
         with suppress(TimeoutError):
-            async with asyncio.timeout(_POLL_SECONDS / 5):
+            async with asyncio.timeout(_RECHECK_SECONDS):
                 await self._changed.wait()
 
     def _start_over(self, *, may_fetch: bool) -> None:
@@ -277,7 +229,7 @@ class BatchConsumer(stock.Consumer):
         batches, offsets = list(self.ledger.uncommitted), dict(self.ledger.safe)
         if not (batches and offsets):
             return False
-        commit = self._thread._consumer.commit(offsets)
+        commit = self._reader.commit(offsets)
         try:
             await asyncio.wait_for(asyncio.shield(commit), _COMMIT_SECONDS)
         except (KafkaError, TimeoutError) as error:
