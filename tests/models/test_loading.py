@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,8 @@ from douse.models.scorer import LABELS, ModelError
 
 SHIPPED = ["default", "linear", "bilstm", "cnn", "char-lstm"]
 TEXTS = [f"{'thanks for this ' * size}you idiot" for size in range(40)]
+RELEASED = Path(__file__).with_name("released")
+RELEASED_SCORES = json.loads((RELEASED / "scores.json").read_text())
 
 
 @pytest.fixture
@@ -80,7 +83,7 @@ def test_a_missing_file_is_named(folder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "upgrade douse"),
+        ({"format": 3}, "upgrade douse"),
         ({"labels": ["toxic"]}, "do not match the weights"),
         ({"thresholds": {"block": {"toxic": 7}}}, "threshold is not from 0 to 1"),
         ({"architecture": {"encoder": "lstm"}}, "damaged"),
@@ -117,3 +120,10 @@ def test_a_batch_is_split_until_it_fits_in_memory(room, monkeypatch):
 def test_a_gpu_agrees_with_the_cpu(name):
     on_gpu, on_cpu = (load_scorer(name, device).score(TEXTS) for device in ("cuda", "cpu"))
     np.testing.assert_allclose(on_gpu, on_cpu, atol=0.01)
+
+
+@pytest.mark.parametrize("name", RELEASED_SCORES)
+def test_a_folder_from_an_earlier_release_scores_as_it_did(name):
+    texts, expected = zip(*RELEASED_SCORES[name].items(), strict=True)
+    scores = load_scorer(str(RELEASED / name), "cpu").score(texts)
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
