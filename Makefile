@@ -26,6 +26,7 @@ bench: export PYTHONPATH = tests
 bench: $(VENV)/.installed-bench
 	$(if $(and $(REDDIT),$(TRAIN),$(TEST)),,$(error usage: make bench REDDIT=FILE TRAIN=FILE TEST=FILE))
 	$(BIN)/python benchmarks/scorers.py $(REDDIT) $(TEST)
+	$(BIN)/python benchmarks/gpu.py $(REDDIT) $(TEST)
 	$(BIN)/python benchmarks/stream.py $(REDDIT)
 	$(BIN)/python benchmarks/backlog.py $(REDDIT)
 	$(BIN)/python benchmarks/http_door.py $(REDDIT)

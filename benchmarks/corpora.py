@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from douse.models.data.labelled import read_labelled
 from douse.models.data.streams import Source
 
 
@@ -20,3 +21,9 @@ def reddit(path: Path) -> list[dict[str, Any]]:
             }
             for row in map(json.loads, source.lines())
         ]
+
+
+def distinct_texts(dump: Path, labelled: Path) -> tuple[list[str], list[str]]:
+    """Those of a Pushshift dump, and the first 20,000 of a labelled file."""
+    posts = dict.fromkeys(comment["text"] for comment in reddit(dump))
+    return list(posts), list(dict.fromkeys(read_labelled([labelled]).texts))[:20_000]

@@ -7,27 +7,33 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 TOXIC_BERT = "unitary/toxic-bert"
-_TOKENS_A_BATCH = 1024
+_TOKENS_A_BATCH = {"cpu": 1 << 10, "cuda": 1 << 16}
 
 
 class ToxicBert:
-    """Detoxify's "original" model in float32 torch, in length-sorted batches."""
+    """Detoxify's "original" model in length-sorted batches: float32, or half precision on a GPU."""
 
-    def __init__(self) -> None:
-        self._tokenizer = AutoTokenizer.from_pretrained(TOXIC_BERT)
-        self._model = AutoModelForSequenceClassification.from_pretrained(TOXIC_BERT).eval()
+    def __init__(self, device: str = "cpu", source: str = TOXIC_BERT) -> None:
+        self._device = device
+        self._tokenizer = AutoTokenizer.from_pretrained(source)
+        self._model = AutoModelForSequenceClassification.from_pretrained(source).eval()
+        self._model.to(device, torch.float32 if device == "cpu" else torch.float16)
         self.score(["Warm up."])
 
     @torch.inference_mode()
     def score(self, texts: Sequence[str]) -> np.ndarray:
-        ids = self._tokenizer(list(texts), truncation=True, max_length=512)["input_ids"]
-        waiting = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
-        scores = np.empty((len(ids), 6), np.float32)
+        ids = self._tokenizer(
+            list(texts), truncation=True, max_length=512, return_attention_mask=False,
+            return_token_type_ids=False,
+        )["input_ids"]  # fmt: skip
+        order = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
+        waiting, logits = [ids[row] for row in order], []
         while waiting:
-            longest = len(ids[waiting[0]])
-            rows = waiting[: _TOKENS_A_BATCH // longest]
-            rows = [row for row in rows if len(ids[row]) >= 0.8 * longest]
+            longest = len(waiting[0])
+            rows = waiting[: _TOKENS_A_BATCH[self._device] // longest]
+            rows = [row for row in rows if len(row) >= 0.8 * longest]
             del waiting[: len(rows)]
-            batch = self._tokenizer.pad({"input_ids": [ids[r] for r in rows]}, return_tensors="pt")
-            scores[rows] = self._model(**batch).logits.sigmoid().numpy()
-        return scores
+            padded = np.array([row + [0] * (longest - len(row)) for row in rows])
+            batch = torch.from_numpy(padded).to(self._device)
+            logits.append(self._model(batch, attention_mask=batch != 0).logits)
+        return torch.cat(logits).float().sigmoid().cpu().numpy()[np.argsort(order)]

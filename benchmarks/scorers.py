@@ -3,32 +3,27 @@
     python benchmarks/scorers.py REDDIT_DUMP.zst JIGSAW_TEST.csv
 
 Each scorer is loaded afresh for each row and warmed on other comments, and no timed comment is
-scored twice. With a CUDA device it also times the GPU, and checks its scores against the CPU's.
+scored twice.
 """
 
 import argparse
 import re
-import sys
-import time
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from corpora import reddit
-from peers import TOXIC_BERT, ToxicBert
+from corpora import distinct_texts
+from peers import ToxicBert
 from profanity_check import predict_prob
+from timing import Score, rate
 from torch import nn
-from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
-from douse.models.data.labelled import read_labelled
 from douse.models.loading import load_scorer
 
-Score = Callable[[Sequence[str]], object]
 BATCH = 1000
 TOXIC_BERT_SAMPLE = 60
-GPU_TOLERANCE = 0.01
 
 
 class StockBiLstm(nn.Module):
@@ -59,15 +54,6 @@ class StockBiLstm(nn.Module):
         return scores
 
 
-def rate(
-    score: Score, texts: Sequence[str], batch: int, clock: Callable[[], float] = time.process_time
-) -> float:
-    start = clock()
-    for first in range(0, len(texts), batch):
-        score(texts[first : first + batch])
-    return len(texts) / (clock() - start)
-
-
 def spread(texts: Sequence[str], count: int) -> list[str]:
     """A sample with the same lengths as the whole."""
     ordered = sorted(texts, key=len)
@@ -96,38 +82,13 @@ def compare(name: str, texts: list[str], batch: int, bert: ToxicBert, stock: Sto
     )
 
 
-def compare_on_gpu(texts: list[str]) -> bool:
-    tokenizer = AutoTokenizer.from_pretrained(TOXIC_BERT)
-    bert = AutoModelForSequenceClassification.from_pretrained(TOXIC_BERT).half().cuda().eval()
-
-    @torch.inference_mode()
-    def bert_score(batch: Sequence[str]) -> object:
-        inputs = tokenizer(list(batch), truncation=True, padding=True, return_tensors="pt")
-        return bert(**inputs.to("cuda")).logits.sigmoid().cpu()
-
-    warm_up, timed = texts[: len(texts) // 4], texts[len(texts) // 4 :]
-    scorer = load_scorer("default", "cuda")
-    scorer.score(warm_up)
-    bert_score(warm_up[:256])
-    ours = rate(scorer.score, timed, len(timed), time.perf_counter)
-    theirs = rate(bert_score, sorted(timed, key=len), 256, time.perf_counter)
-    gap = np.abs(scorer.score(timed) - load_scorer("default", "cpu").score(timed)).max()
-    print(
-        f"\n{torch.cuda.get_device_name()}: default {ours:,.0f} comments a second, toxic-bert in "
-        f"half precision {theirs:,.0f} ({ours / theirs:.1f} times); "
-        f"scores within {gap:.4f} of the CPU's"
-    )
-    return gap <= GPU_TOLERANCE
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("reddit", type=Path)
     parser.add_argument("jigsaw", type=Path)
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    posts = list(dict.fromkeys(comment["text"] for comment in reddit(arguments.reddit)))
-    jigsaw = list(dict.fromkeys(read_labelled([arguments.jigsaw]).texts))[:20_000]
+    posts, jigsaw = distinct_texts(arguments.reddit, arguments.jigsaw)
     prose = " ".join(posts)
     long = [prose[start : start + 10_000] for start in range(0, len(prose) - 10_000, 10_000)]
     bert, stock = ToxicBert(), StockBiLstm(posts + jigsaw)
@@ -140,10 +101,6 @@ def main() -> None:
     compare("Short lines", [text for text in posts if len(text) <= 80], BATCH, bert, stock)
     compare("10,000 characters", long, BATCH, bert, stock)
     compare("Reddit, one at a time", posts[:4000], 1, bert, stock)
-    if not torch.cuda.is_available():
-        print("\nThere is no CUDA device, so the GPU path was not measured.")
-    elif not compare_on_gpu(posts + jigsaw):
-        sys.exit(f"The GPU's scores differ from the CPU's by more than {GPU_TOLERANCE}.")
 
 
 if __name__ == "__main__":

@@ -24,8 +24,8 @@ def load_scorer(model: str, device: str = "auto") -> Scorer:
     folder = model_folder(model)
     stored = read_model(folder)
     try:
-        scorer = scorer_for(stored, device)
-        scorer.score(["Warm up.", "The first call is the slowest."])
+        scorer = scorer_for(stored, device, lasting=True)
+        scorer.score(["The first call is the slowest.", "A gate would not clear this, you idiot."])
     except (LookupError, TypeError, ValueError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:200]
         raise ModelError(f"the model in {folder} is damaged or cannot run: {cause}") from error
@@ -45,13 +45,16 @@ def model_folder(model: str) -> Path:
     raise ModelError(f"there is no model {model!r}: use {', '.join(shipped)}, a folder or hf:REPO")
 
 
-def scorer_for(model: Model, device: str) -> WindowedScorer:
+def scorer_for(model: Model, device: str, *, lasting: bool = False) -> WindowedScorer:
+    """A `lasting` scorer will be called often enough to repay a slower start."""
     if model.architecture.encoder == "linear":
         check_device(device)
         return LinearScorer(model)
+    from .neural.gpu import GpuScorer
     from .neural.scorer import NeuralScorer
 
-    return NeuralScorer(model, find_device(device))
+    found = find_device(device)
+    return (GpuScorer if lasting and found.type == "cuda" else NeuralScorer)(model, found)
 
 
 def check_device(name: str) -> None:

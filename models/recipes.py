@@ -55,6 +55,8 @@ class Recipe(Architecture):
     """Recipes trained first, whose scores soften the labels."""
     temperature: float = 1.0
     """Above 1, differences among the teachers' lowest scores count for more."""
+    gate_epochs: int = 0
+    """If not 0, a gate is then trained to answer for the network on plainly clean text."""
 
     def changed(self, assignments: Iterable[str]) -> "Recipe":
         """A copy with each `name=value` applied."""
@@ -72,9 +74,13 @@ _BILSTM = Recipe(
 _UNIGRAMS = replace(_LINEAR, weighting="counts", min_count=1, l2=3.0)
 _STEMMED_BIGRAMS = replace(_UNIGRAMS, stemming=True, pairs=200_000, min_count=2)
 _CHARACTERS = Recipe(
-    vocabulary=0, length=200, window=200, width=300, hidden=300, pooling="last", epochs=12,
-    patience=4, batch=32, learning_rate=0.002, dropout=0.3, token_dropout=0.05, clean_share=0.6,
-    l2=1e-5,
+    vocabulary=0, length=200, window=200, width=300, hidden=300, pooling="last", epochs=70,
+    patience=30, batch=64, learning_rate=0.003, dropout=0.5, token_dropout=0.25, clean_share=0.6,
+    l2=1e-4,
+)  # fmt: skip
+_POOLED = replace(
+    _CHARACTERS, width=32, hidden=128, pooling="max", length=256, tail=64, window=1000, epochs=50,
+    batch=32, learning_rate=0.008, dropout=0.3, token_dropout=0.2, l2=0.0,
 )  # fmt: skip
 _WIDE = Recipe(
     vocabulary=80_000, min_count=3, width=160, hidden=128, bidirectional=True, head=128,
@@ -87,13 +93,13 @@ RECIPES = {
         _WIDE, width=64, hidden=48, head=96, window=256, epochs=14, patience=14, batch=256,
         learning_rate=0.005, table_rate=0.003, vector_dropout=0.08, dropout=0.05,
         token_dropout=0.03, clean_share=0.35, teachers=("wide",), temperature=2.0, harden=0.7,
-        extra_weight=0.5,
+        extra_weight=0.5, gate_epochs=30,
     ),
     "wide": _WIDE,
     # Bhattarai, 2018
     "linear": replace(
         _LINEAR, vocabulary=60_000, min_count=3, pairs=60_000, pair_weight=0.5, phrase=7,
-        phrase_overlap=0.75, smoothing=11.0, l2=0.28, harden=0.06, context=True,
+        phrase_overlap=0.75, smoothing=11.0, l2=0.3, harden=0.045, context=True,
     ),
     "cnn": Recipe(
         encoder="cnn", hidden=128, length=80, window=200, epochs=3, learning_rate=0.002,
@@ -109,15 +115,18 @@ RECIPES = {
     "stemmed-bigrams": _STEMMED_BIGRAMS,
     "svm": replace(_STEMMED_BIGRAMS, classifier="svm", l2=30.0),
     "glove-average": replace(_UNIGRAMS, weighting="mean", l2=0.1),
-    "char-lstm-50": replace(_CHARACTERS, width=50, hidden=50, learning_rate=0.01, epochs=30),
+    "char-lstm-50": replace(
+        _CHARACTERS, width=50, hidden=50, batch=32, learning_rate=0.01, dropout=0.3,
+        token_dropout=0.15, l2=1e-5,
+    ),
     "char-lstm-300": _CHARACTERS,
     "char-bilstm": replace(_CHARACTERS, bidirectional=True),
     "char-lstm-2-layer": replace(_CHARACTERS, layers=2),
     "char-gru": replace(_CHARACTERS, encoder="gru"),
+    # Ours: for a few thousand comments, and for Jigsaw's 160,000
+    "char-lstm-pooled": _POOLED,
     "char-lstm": replace(
-        _CHARACTERS, width=32, hidden=128, pooling="max", length=256, tail=64, window=1000,
-        epochs=6, batch=64, learning_rate=0.008, dropout=0.1, token_dropout=0.02, clean_share=0.3,
-        l2=0.0,
+        _POOLED, epochs=6, patience=4, batch=64, dropout=0.1, token_dropout=0.02, clean_share=0.3
     ),
 }  # fmt: skip
 
@@ -148,7 +157,7 @@ def _parse(assignment: str) -> tuple[str, Any]:
         if text.lower() not in choices:
             raise ModelError(f"{name} must be one of {', '.join(choices)}, not {text!r}")
         return name, choices[text.lower()]
-    may_be_zero = name in _MAY_BE_ZERO or name.endswith("dropout")
+    may_be_zero = name in _MAY_BE_ZERO or name.endswith(("dropout", "_epochs"))
     limit = 1 if name in _SHARES else 10**7
     try:
         value = kind(text)

@@ -31,10 +31,8 @@ class WindowedScorer(ABC):
 
         def windows() -> Iterator[Tokens]:
             seen = 0
-            for chunk in self._chunks(texts):
-                spans, first = self._vocabulary.encode(chunk).windows(
-                    self._window, self._window // 8
-                )
+            for chunk in self._encode(texts):
+                spans, first = chunk.windows(self._window, self._window // 8)
                 firsts.append(first + seen)
                 seen += len(spans.starts)
                 yield spans
@@ -48,10 +46,15 @@ class WindowedScorer(ABC):
     def _window_logits(self, chunks: Iterator[Tokens]) -> NDArray[np.float32]:
         """A row for each window. A chunk's text is prepared only when it is asked for."""
 
-    def _chunks(self, texts: Sequence[str]) -> Iterator[Sequence[str]]:
-        start = size = 0
-        for end, text in enumerate(texts, 1):
-            size += len(text) + 1
-            if size >= self.chunk_characters or end == len(texts):
-                yield texts[start:end]
-                start, size = end, 0
+    def _encode(self, texts: Sequence[str]) -> Iterator[Tokens]:
+        return map(self._vocabulary.encode, chunked(texts, self.chunk_characters))
+
+
+def chunked(texts: Sequence[str], characters: int) -> Iterator[Sequence[str]]:
+    """Runs of texts, each with about that many characters."""
+    start = size = 0
+    for end, text in enumerate(texts, 1):
+        size += len(text) + 1
+        if size >= characters or end == len(texts):
+            yield texts[start:end]
+            start, size = end, 0

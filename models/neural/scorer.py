@@ -1,4 +1,4 @@
-"""Serves a network: in single precision on the CPU, in half precision on a GPU."""
+"""Serves a network, behind its gate if it has one."""
 
 from collections.abc import Iterator
 
@@ -11,6 +11,7 @@ from ..folder import Model
 from ..text.vocabulary import Tokens
 from ..windowed import WindowedScorer
 from .batches import by_length
+from .gate import Gate, Phrases
 from .networks import Network
 
 
@@ -21,6 +22,12 @@ class NeuralScorer(WindowedScorer):
         super().__init__(model)
         weights = {name: torch.from_numpy(array) for name, array in model.weights.items()}
         embed = nn.Embedding.from_pretrained(weights.pop("table"))
+        self._gate = Gate.taken_from(weights)
+        if self._gate:
+            with torch.no_grad():
+                features = torch.cat(list(map(self._gate.features, embed.weight.split(4096))))
+            self._features = features.to(device)
+            self._gate.to(device)
         self._network = Network(model.architecture, embed, len(model.labels)).eval()
         self._network.load_state_dict({**weights, "embed.weight": embed.weight})
         self._device = device
@@ -32,18 +39,28 @@ class NeuralScorer(WindowedScorer):
 
     @torch.inference_mode()
     def _window_logits(self, chunks: Iterator[Tokens]) -> NDArray[np.float32]:
-        # Nothing waits for a GPU until the end, so it works while the next chunk is prepared.
-        return torch.cat([self._chunk_logits(chunk) for chunk in chunks]).float().cpu().numpy()
+        # A GPU's network is not waited for, so it works while the next chunk is prepared.
+        return torch.cat([self._gated_logits(chunk) for chunk in chunks]).cpu().numpy()
 
-    def _chunk_logits(self, windows: Tokens) -> Tensor:
+    def _gated_logits(self, windows: Tokens) -> Tensor:
+        if not self._gate:
+            return self._network_logits(windows)
+        logits, doubts = self._gate(self._features, *self._upload(*Phrases.of(windows)))
+        shares = self._gate.referral(logits, doubts)
+        if len(rows := shares.nonzero()[:, 0]):
+            read = self._network_logits(windows.take(rows.cpu().numpy()))
+            logits[rows] = logits[rows].lerp(read, shares[rows, None])
+        return logits
+
+    def _network_logits(self, windows: Tokens) -> Tensor:
         order = np.argsort(-windows.lengths)
         windows = windows.take(order)
-        ids, starts, lengths, unsorted = map(self._upload, (*windows, order.argsort()))
+        ids, starts, lengths, unsorted = self._upload(*windows, order.argsort())
         logits = [
-            self._forward(ids, starts[rows], lengths[rows], int(windows.lengths[rows.start]))
-            for rows in by_length(windows.lengths, self._batch_tokens, self._slack)
+            self._forward(ids, starts[rows], lengths[rows], steps)
+            for rows, steps in by_length(windows.lengths, self._batch_tokens, self._slack)
         ]
-        return torch.cat(logits)[unsorted]
+        return torch.cat(logits)[unsorted].float()
 
     def _forward(self, ids: Tensor, starts: Tensor, lengths: Tensor, longest: int) -> Tensor:
         try:
@@ -55,8 +72,9 @@ class NeuralScorer(WindowedScorer):
         halves = zip(starts.chunk(2), lengths.chunk(2), strict=True)
         return torch.cat([self._forward(ids, *half, longest) for half in halves])
 
-    def _upload(self, array: np.ndarray) -> Tensor:
-        tensor = torch.from_numpy(array.astype(np.int64))
-        if self._device.type == "cuda":
-            return tensor.pin_memory().to(self._device, non_blocking=True)
-        return tensor
+    def _upload(self, *arrays: np.ndarray) -> tuple[Tensor, ...]:
+        """In one copy, from memory that a GPU can read without being waited for."""
+        sizes = list(map(len, arrays))
+        staged = torch.empty(sum(sizes), dtype=torch.int64, pin_memory=self._device.type == "cuda")
+        np.concatenate(arrays, out=staged.numpy())
+        return staged.to(self._device, non_blocking=True).split_with_sizes(sizes)

@@ -39,7 +39,7 @@ def fit(recipe: Recipe, job: Job) -> Fitted:
         metrics = _measure(_calibrated(model, job, validation)[1], validation, job)
         return {f"validation_{name}": metrics[name] for name in ("loss", "auc") if name in metrics}
 
-    if recipe.encoder == "linear":
+    if linear := recipe.encoder == "linear":
         model, history = fit_linear(recipe, job, vocabulary, tokens, rows), []
     else:
         from .loop import fit_network
@@ -51,11 +51,14 @@ def fit(recipe: Recipe, job: Job) -> Fitted:
     model, logits = _calibrated(model, job, validation)
     unmeasured = job.base.thresholds["review"] if job.base else dict.fromkeys(job.labels, 0.5)
     model.thresholds = {
-        "review": unmeasured | review_thresholds(logits, validation, job.labels),
-        "block": block_thresholds(
-            logits, validation, job.labels, linear=recipe.encoder == "linear"
-        ),
+        "review": unmeasured | review_thresholds(logits, validation, job.labels, linear=linear),
+        "block": block_thresholds(logits, validation, job.labels, linear=linear),
     }
+    if recipe.gate_epochs and not linear:
+        from .gate import gated
+
+        model = gated(model, rows.texts, job, recipe.gate_epochs)
+        logits = scorer_for(model, job.device).logits(validation.texts)
     return Fitted(model, _measure(logits, validation, job), history)
 
 

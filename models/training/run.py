@@ -96,7 +96,7 @@ def _recipe(request: Request, base: Model | None) -> Recipe:
         recipe = replace(
             recipe, **asdict(base.architecture), teachers=(), extra_weight=1.0, clean_share=1.0,
             harden=0.0, temperature=1.0, learning_rate=recipe.learning_rate * _FINE_TUNING_PACE,
-            batch=32, epochs=4, patience=2,
+            batch=32, epochs=4, patience=2, gate_epochs=0,
         )  # fmt: skip
     recipe = recipe.changed(request.settings)
     if base and replace(recipe.architecture(), window=0) != replace(base.architecture, window=0):
