@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import orjson
@@ -11,9 +10,11 @@ from pydantic import ValidationError
 from .comment import BadMessage, Comment, describe_fault, make_comment, mended
 from .decision import Decision
 
-encode = partial(orjson.dumps, option=orjson.OPT_UTC_Z)
-
 _validate_comment = Comment.__pydantic_validator__.validate_json
+
+
+def encode(message: Any) -> bytes:
+    return orjson.dumps(message, option=orjson.OPT_UTC_Z)
 
 
 def parse_json(payload: bytes) -> Any:

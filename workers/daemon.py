@@ -24,9 +24,13 @@ class DaemonExecutor(Executor):
 
     def _work(self) -> None:
         while True:
-            future, call = self._calls.get()
-            if future.set_running_or_notify_cancel():
-                try:
-                    future.set_result(call())
-                except BaseException as error:
-                    future.set_exception(error)
+            # In a function of its own, so that the result is not kept until the next call.
+            _run(*self._calls.get())
+
+
+def _run(future: Future[T], call: Callable[[], T]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(call())
+        except BaseException as error:
+            future.set_exception(error)

@@ -21,6 +21,7 @@ _FAILURES_TO_OPEN = 3
 _MAX_RELOADS = 3
 _PATIENCE = 10
 """A batch may take this many times what the model's speed predicts, on top of the deadline."""
+_PROBES, _PROBE_SECONDS = 5, 0.1
 WARM_UP = ["Hello.", "You idiot, thiss iswhatyouget: héllo ｗörld 🙂 привет, s t u p i d sh1t"]
 """It has a model build what it would otherwise build while a comment waits."""
 PROBE = ["Only a stupid idiot would write this up without the second source. " * 4] * 8
@@ -69,9 +70,13 @@ class GuardedScorer:
 
     def _seconds_per_character(self) -> float:
         self.primary.score(WARM_UP)
-        started = time.perf_counter()
-        self.primary.score(PROBE)
-        return (time.perf_counter() - started) / sum(map(len, PROBE))
+        times: list[float] = []
+        # The best of several, or one hiccup would shrink the worker's batches for good.
+        while sum(times) < _PROBE_SECONDS and len(times) < _PROBES:
+            started = time.perf_counter()
+            self.primary.score(PROBE)
+            times.append(time.perf_counter() - started)
+        return min(times) / sum(map(len, PROBE))
 
     def _score_in_time(self, texts: Sequence[str]) -> NDArray[np.float32]:
         expected = self.seconds_per_character * sum(map(len, texts))

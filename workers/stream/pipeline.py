@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _SCORING_TRIES = 3
 _RETRY_SECONDS = 0.5
+_NO_HEADERS: list[tuple[str, bytes | None]] = []
 
 
 class Pipeline:
@@ -69,6 +70,7 @@ class Pipeline:
         intake = sort_records(batch.records, self._settings)
         self._flood_guard.check(len(intake.comments) + len(intake.dead), intake.dead)
         verdicts = self._score(intake, shed=shed)
+        intake.comments.clear()  # What is made next can reuse their memory.
         return intake, verdicts, self._recorder.record(batch, verdicts, intake.decisions)
 
     def _score(self, intake: Intake, *, shed: bool) -> list[Verdict]:
@@ -88,11 +90,11 @@ class Pipeline:
         intake: Intake,
     ) -> None:
         publish, wait = self._outbox.publish, partial(self._kafka.wait, batch)
-        events = [(e["author_id"].encode(), e, []) for e in escalations]
+        events = [(e["author_id"].encode(), e, _NO_HEADERS) for e in escalations]
         await publish(self._topics.escalations, events, wait)
         await publish(self._topics.dead, intake.dead, wait, truncate)
         # Last, so that a platform which has a verdict can already find its escalation.
-        results = [(v["id"].encode(), v, []) for v in verdicts]
+        results = [(v["id"].encode(), v, _NO_HEADERS) for v in verdicts]
         await publish(self._topics.results, results, wait)
         self._kafka.end()
 
