@@ -13,6 +13,7 @@ from ..windowed import WindowedScorer
 from .batches import by_length
 from .gate import Gate, Phrases
 from .networks import Network
+from .placing import placed
 
 
 class NeuralScorer(WindowedScorer):
@@ -32,7 +33,7 @@ class NeuralScorer(WindowedScorer):
         self._network.load_state_dict({**weights, "embed.weight": embed.weight})
         self._device = device
         if device.type == "cuda":
-            self._network.to(device, torch.float16)
+            self._network = placed(self._network, len(embed.weight), device)
             self._batch_tokens, self._slack = 1 << 19, 1 << 17
         else:
             self._batch_tokens, self._slack = 1 << 12, 1 << 9
