@@ -93,7 +93,7 @@ RECIPES = {
         _WIDE, width=64, hidden=48, head=96, window=256, epochs=14, patience=14, batch=256,
         learning_rate=0.005, table_rate=0.003, vector_dropout=0.08, dropout=0.05,
         token_dropout=0.03, clean_share=0.35, teachers=("wide",), temperature=2.0, harden=0.7,
-        extra_weight=0.5, gate_epochs=30,
+        extra_weight=0.5, gate_epochs=20,
     ),
     "wide": _WIDE,
     # Bhattarai, 2018

@@ -10,7 +10,7 @@ from torch.nn.functional import embedding_bag
 from ..text.vocabulary import Tokens
 
 PREFIX = "gate."
-_PHRASE, _OVERLAP = 12, 4
+PHRASE, _OVERLAP = 12, 4
 _FEATURES, _HIDDEN = 32, 64
 _FADE = 0.1
 
@@ -25,7 +25,7 @@ class Phrases(NamedTuple):
 
     @classmethod
     def of(cls, windows: Tokens) -> "Phrases":
-        phrases, firsts = windows.windows(_PHRASE, _OVERLAP)
+        phrases, firsts = windows.windows(PHRASE, _OVERLAP)
         starts = phrases.lengths.cumsum() - phrases.lengths
         return cls(phrases.flat(), starts, np.append(firsts, len(starts)), windows.lengths)
 
@@ -40,6 +40,8 @@ class Gate(nn.Module):
         self.estimate = _perceptron(_FEATURES + 2, labels)
         self.ceilings = nn.Buffer(torch.zeros(labels))
         """The highest logits that it may answer with."""
+        self.caution = nn.Buffer(torch.zeros(1))
+        """Added to every doubt."""
 
     @classmethod
     def taken_from(cls, weights: dict[str, Tensor]) -> "Gate | None":
@@ -60,7 +62,7 @@ class Gate(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Each window's estimated logits, and the doubt of its most doubtful phrase.
 
-        A doubt above 0 says that the network might score the window above a ceiling.
+        A doubt above 0 says that the network might score the window above the average comment.
         """
         phrases = embedding_bag(ids, features, starts, mode="sum")
         doubts = torch.segment_reduce(self.doubt(phrases.log()), "max", offsets=firsts, unsafe=True)
@@ -74,7 +76,7 @@ class Gate(nn.Module):
 
         It rises from 0 to 1 without a step, which rounding would put on either side of a text.
         """
-        excess = torch.cat([estimates - self.ceilings, doubts], dim=1)
+        excess = torch.cat([estimates - self.ceilings, doubts + self.caution], dim=1)
         return (excess.amax(dim=1) / _FADE).clamp_(0, 1)
 
 
