@@ -2,11 +2,9 @@
 
 import multiprocessing
 import os
-import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-from functools import cached_property
-from itertools import islice
+from contextlib import suppress
+from multiprocessing.connection import Connection
 
 import joblib
 import numpy as np
@@ -14,59 +12,62 @@ import numpy as np
 from .text.vocabulary import Tokens, Vocabulary
 from .windowed import chunked
 
-_MOST_PROCESSES = 8
+_MOST_PROCESSES = 12
 """With more, the process that feeds them is the limit."""
-_PIECE_CHARACTERS = 1 << 16
-_PIECES_IN_A_CHUNK = 16
+_LEAST_PIECE, _LARGEST_PIECE = 1 << 14, 1 << 17
+"""In characters."""
 
 
 class Encoders:
-    """The processes start with the first large batch, and end with this object or its process."""
+    """The processes start with the first large batch. Each ends when its link is closed."""
 
     def __init__(self, vocabulary: Vocabulary, processes: int | None = None) -> None:
         self._vocabulary = vocabulary
         self._processes = processes or min(joblib.cpu_count() - 1, _MOST_PROCESSES)
+        self._idle: list[Connection] = []
 
     def encode(self, texts: Sequence[str]) -> Iterator[Tokens]:
-        """In chunks, each as soon as it is ready."""
-        pieces = list(chunked(texts, _PIECE_CHARACTERS))
-        spread = min(len(pieces), self._processes) > 1
-        try:
-            encoded = (
-                self._pool.map(_encode, pieces) if spread else map(self._vocabulary.encode, pieces)
-            )
-            while chunk := list(islice(encoded, _PIECES_IN_A_CHUNK)):
-                ids, _, lengths = map(np.concatenate, zip(*chunk, strict=True))
-                yield Tokens(ids, lengths.cumsum() - lengths, lengths)
-        except BrokenExecutor:
-            del self._pool  # The next batch starts new processes.
-            raise
+        """In chunks. The next is prepared while the caller works on one."""
+        characters = sum(map(len, texts))
+        if self._processes < 2 or characters < 4 * _LEAST_PIECE:
+            yield from map(self._vocabulary.encode, chunked(texts, 8 * _LARGEST_PIECE))
+            return
+        # After a failure the links are dropped, so that no reply is taken for a later batch's.
+        links, self._idle = self._idle or self._start(), []
+        size = np.clip(characters // len(links) + 1, _LEAST_PIECE, _LARGEST_PIECE)
+        pieces = chunked(texts, int(size))
 
-    @cached_property
-    def _pool(self) -> ProcessPoolExecutor:
-        words = (self._vocabulary.words, self._vocabulary.rude)
-        # A process that uses CUDA cannot fork.
-        return ProcessPoolExecutor(
-            self._processes, multiprocessing.get_context("spawn"), _start, words
-        )
+        def hand_out() -> list[Connection]:
+            given = list(zip(links, pieces, strict=False))
+            for link, piece in given:
+                link.send(piece)
+            return links[: len(given)]
+
+        busy = hand_out()
+        while busy:
+            ids, lengths = map(np.concatenate, zip(*(link.recv() for link in busy), strict=True))
+            busy = hand_out()
+            yield Tokens(ids, lengths.cumsum() - lengths, lengths)
+        self._idle = links
+
+    def _start(self) -> list[Connection]:
+        context = multiprocessing.get_context("spawn")  # A process that uses CUDA cannot fork.
+        links: list[Connection] = []
+        for _ in range(self._processes):
+            ours, theirs = context.Pipe()
+            with theirs:
+                context.Process(target=_serve, args=(theirs,), daemon=True).start()
+            links.append(ours)
+        for link in links:
+            link.send((self._vocabulary.words, self._vocabulary.rude))
+        return links
 
 
-_vocabulary: Vocabulary
-
-
-def _start(words: list[str], rude: list[str]) -> None:
-    global _vocabulary
+def _serve(link: Connection) -> None:
     # A stop that is sent to the whole group must leave the parent to finish its batch.
     os.setpgid(0, 0)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    _vocabulary = Vocabulary(words, rude)
-
-
-def _encode(texts: Sequence[str]) -> Tokens:
-    return _vocabulary.encode(texts)
-
-
-def _end_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(0)
+    with suppress(EOFError, ConnectionError):
+        vocabulary = Vocabulary(*link.recv())
+        while True:
+            ids, _, lengths = vocabulary.encode(link.recv())
+            link.send((ids, lengths))

@@ -35,7 +35,7 @@ def gated(model: Model, texts: Sequence[str], job: Job, epochs: int) -> Model:
     network = scorer_for(model, job.device)
     scores = network.score(job.validation.texts)
     review = np.array([model.thresholds["review"][label] for label in model.labels])
-    flagged = job.validation.take((scores >= review).any(axis=1)).texts
+    flagged = list(compress(job.validation.texts, (scores - review).max(axis=1) >= 0))
     if len(flagged) < _FLAGGED_FOR_EACH_MISS:
         job.say(f"No gate: {len(flagged):,} flagged validation comments are too few to check one")
         return model

@@ -1,7 +1,6 @@
 import multiprocessing
 import subprocess
 import sys
-from concurrent.futures import BrokenExecutor
 
 import numpy as np
 import psutil
@@ -26,9 +25,11 @@ def test_processes_give_the_same_ids_and_are_replaced_when_one_dies():
     assert ids_of(encoders.encode(TEXTS[:5])) == expected[:5]
     assert set(multiprocessing.active_children()) == others
     assert ids_of(encoders.encode(TEXTS)) == expected
+    next(encoders.encode(TEXTS[::-1]))  # A caller that stops halfway leaves replies unread.
+    assert ids_of(encoders.encode(TEXTS)) == expected
     for process in set(multiprocessing.active_children()) - others:
         process.kill()
-    with pytest.raises(BrokenExecutor):
+    with pytest.raises((EOFError, ConnectionError)):
         list(encoders.encode(TEXTS))
     assert ids_of(encoders.encode(TEXTS)) == expected
 
@@ -43,4 +44,5 @@ def test_no_process_outlives_a_killed_parent():
         parent.stdout.readline()
         assert len(psutil.Process(parent.pid).children()) >= 2
         parent.kill()
-        parent.communicate(timeout=60)  # The pipes close when the last child has gone.
+        # The pipes close when the last child has gone.
+        assert parent.communicate(timeout=60) == (b"", b"")

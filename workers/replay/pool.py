@@ -103,8 +103,6 @@ class _Job:
         pools_end.close()
         gc.disable()
         os.environ["OMP_NUM_THREADS"] = str(self.settings.threads)  # It is read on import.
-        # A GPU's scorer has processes of its own, whose locks are left to Python's tracker.
-        os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
         import joblib
 
         from .scoring import is_gpu, needs_torch
