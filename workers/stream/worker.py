@@ -1,8 +1,6 @@
 """`douse worker`: start-up, the Faust agent, and the way out."""
 
 import asyncio
-import ctypes
-import gc
 import logging
 import signal
 import tempfile
@@ -22,13 +20,13 @@ from ..observe.probes import probe_routes, serve_probes
 from . import admin
 from .driver import BatchApp, BatchConsumer, Undecoded
 from .ledger import Batch
+from .memory import tend_memory
 from .outage import Abandoned
 from .outbox import Outbox
 from .pipeline import Pipeline
 
 log = logging.getLogger(__name__)
 
-_TRIM_SECONDS = 3.0
 _STOP_SECONDS = 9.0
 _SILENCE_SECONDS = 120.0
 _TYPICAL_LENGTH = 300
@@ -58,19 +56,9 @@ def run_worker(settings: Settings) -> int:
         backlog.records,
         settings.topics.comments,
     )
-    # A batch is thousands of short-lived objects with no cycles: do not sweep the heap for them.
-    gc.freeze()
-    gc.set_threshold(100_000, 10, 10)
     with tempfile.TemporaryDirectory(prefix="douse-") as datadir:
         # Not asyncio.run: it would wait for every task, and Faust's can outlast a dead broker.
         return uvloop.new_event_loop().run_until_complete(_consume(moderator, datadir))
-
-
-async def _return_freed_memory() -> None:
-    """torch's long-lived kernels pin glibc's heap, which would otherwise creep up under load."""
-    while trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        await asyncio.sleep(_TRIM_SECONDS)
-        trim(0)
 
 
 async def _consume(moderator: Moderator, datadir: str) -> int:
@@ -118,7 +106,7 @@ async def _consume(moderator: Moderator, datadir: str) -> int:
     await serve_probes(settings.metrics, probe_routes(alive, lambda: consumer.joined))
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, ending.put_nowait, None)
-    tasks = [asyncio.create_task(job()) for job in (run_app, watch_for_crash, _return_freed_memory)]
+    tasks = [asyncio.create_task(job()) for job in (run_app, watch_for_crash, tend_memory)]
     error = await ending.get()
     tasks[1].cancel()
     await asyncio.wait([asyncio.create_task(consumer.leave())], timeout=_STOP_SECONDS)
