@@ -157,7 +157,7 @@ def _parse(assignment: str) -> tuple[str, Any]:
         if text.lower() not in choices:
             raise ModelError(f"{name} must be one of {', '.join(choices)}, not {text!r}")
         return name, choices[text.lower()]
-    may_be_zero = name in _MAY_BE_ZERO or name.endswith(("dropout", "_epochs"))
+    may_be_zero = name in _MAY_BE_ZERO or name.endswith(("dropout", "_epochs", "_overlap"))
     limit = 1 if name in _SHARES else 10**7
     try:
         value = kind(text)

@@ -6,26 +6,33 @@ An LSTM in half precision has given wrong scores on a GPU, with no error, so no 
 from copy import deepcopy
 
 import torch
+from torch import Tensor
 
 from ..scorer import ModelError
 from .networks import Network
 
 _FORMS = ((torch.float16, True), (torch.float32, True), (torch.float32, False))
 """A precision, and whether cuDNN may be used."""
-_ROWS, _STEPS = 40, 16
+_SHAPES = ((1, 16), (40, 64), (256, 16))
+"""Rows and steps, by which a library chooses its kernel."""
 _TOLERANCE = 0.04
 """Of a logit, which is at most 0.01 of a score."""
 
 
 @torch.no_grad()
 def placed(network: Network, tokens: int, device: torch.device) -> Network:
-    rows = torch.arange(_ROWS)
-    probe = (torch.arange(_ROWS * _STEPS) % tokens, rows * _STEPS, _STEPS - rows % 8)
-    expected = network(*probe, _STEPS)
+    expected = _probe(network, tokens, torch.device("cpu"))
     for precision, cudnn in _FORMS:
         torch.backends.cudnn.enabled &= cudnn
         moved = deepcopy(network).to(device, precision)
-        logits = moved(*(each.to(device) for each in probe), _STEPS).cpu()
-        if (logits - expected).abs().amax(dim=1).median() <= _TOLERANCE:
+        if (_probe(moved, tokens, device) - expected).abs().max() <= _TOLERANCE:
             return moved
     raise ModelError(f"device {device} gives other scores than the CPU: use the device cpu")
+
+
+def _probe(network: Network, tokens: int, device: torch.device) -> Tensor:
+    logits = []
+    for count, steps in _SHAPES:
+        ids, rows = torch.arange(count * steps, device=device), torch.arange(count, device=device)
+        logits.append(network(ids % tokens, rows * steps, steps - rows % steps, steps))
+    return torch.cat(logits).cpu()

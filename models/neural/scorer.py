@@ -40,8 +40,9 @@ class NeuralScorer(WindowedScorer):
 
     @torch.inference_mode()
     def _window_logits(self, chunks: Iterator[Tokens]) -> NDArray[np.float32]:
-        # A GPU's network is not waited for, so it works while the next chunk is prepared.
-        return torch.cat([self._gated_logits(chunk) for chunk in chunks]).cpu().numpy()
+        with torch.autocast(self._device.type, enabled=False):  # A teacher is called under it.
+            # A GPU's network is not waited for, so it works while the next chunk is prepared.
+            return torch.cat([self._gated_logits(chunk) for chunk in chunks]).cpu().numpy()
 
     def _gated_logits(self, windows: Tokens) -> Tensor:
         if not self._gate:

@@ -10,6 +10,7 @@ import torch
 
 from douse.models.loading import load_scorer, model_folder
 from douse.models.neural.networks import Network
+from douse.models.neural.placing import placed
 from douse.models.scorer import LABELS, ModelError
 
 SHIPPED = ["default", "linear", "bilstm", "cnn", "char-lstm"]
@@ -115,11 +116,48 @@ def test_a_batch_is_split_until_it_fits_in_memory(room, monkeypatch):
             scorer.score(TEXTS)
 
 
+def test_a_callers_precision_does_not_reach_a_network():
+    scorer = load_scorer("default", "cpu")
+    with torch.autocast("cpu", torch.bfloat16):
+        scores = scorer.score(TEXTS)
+    np.testing.assert_array_equal(scores, scorer.score(TEXTS))
+
+
+@pytest.mark.parametrize(
+    ("faulty", "chosen"),
+    [
+        (set(), (torch.float16, True)),
+        ({(torch.float16, True)}, (torch.float32, True)),
+        ({(torch.float16, True), (torch.float32, True)}, (torch.float32, False)),
+        ({(torch.float16, True), (torch.float32, True), (torch.float32, False)}, None),
+    ],
+)
+def test_a_form_that_gets_one_row_wrong_is_passed_over(faulty, chosen, monkeypatch):
+    network, forward = load_scorer("default", "cpu")._network, Network.forward
+
+    def form(copy):
+        return copy.output.bias.dtype, torch.backends.cudnn.enabled
+
+    def on_a_faulty_device(self, *inputs):
+        logits = forward(self, *inputs)
+        logits[7:8] += self is not network and form(self) in faulty
+        return logits
+
+    monkeypatch.setattr(Network, "forward", on_a_faulty_device)
+    monkeypatch.setattr(torch.backends.cudnn, "enabled", True)
+    if chosen:
+        assert form(placed(network, 1000, torch.device("cpu"))) == chosen
+    else:
+        with pytest.raises(ModelError, match="other scores than the CPU"):
+            placed(network, 1000, torch.device("cpu"))
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_gpu_agrees_with_the_cpu(name):
-    on_gpu, on_cpu = (load_scorer(name, device).score(TEXTS) for device in ("cuda", "cpu"))
-    np.testing.assert_allclose(on_gpu, on_cpu, atol=0.01)
+    on_gpu, on_cpu = (load_scorer(name, device) for device in ("cuda", "cpu"))
+    for texts in (TEXTS[:1], TEXTS, TEXTS[:3], TEXTS * 20):
+        np.testing.assert_allclose(on_gpu.score(texts), on_cpu.score(texts), atol=0.01)
 
 
 @pytest.mark.parametrize("name", RELEASED_SCORES)
