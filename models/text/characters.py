@@ -24,14 +24,18 @@ _THREE_OR_MORE = re.compile(b"\1\1\1+")
 _CONTROLS = bytes([*range(9), *range(14, 32), 127])
 _LOWER = bytes(range(256)).lower()
 # What is left can stand for a letter (a$$, sh!t, f*ck) or belong to a word (you're).
-_SEPARATORS = b'\t\n\v\f\r"&(),-./:;<=>?[\\]^_`{}~'
-_LOWER_WORDS = bytes(32 if byte in _SEPARATORS else byte for byte in _LOWER)
+_SEPARATORS = b'\t\v\f"&()/<=>[\\]^_`{}~'
+_PAUSES = b"\n\r,-.:;?"
+_LOWER_WORDS = _LOWER.translate(
+    bytes.maketrans(_SEPARATORS + _PAUSES, b" " * len(_SEPARATORS) + b"\n" * len(_PAUSES))
+)
 
 
 class Folded(NamedTuple):
     """Words as spans of one Latin-1 text, which spares making a string of each."""
 
     text: bytearray
+    """Between its words are spaces, and a newline for each mark that ends a clause."""
     starts: NDArray[np.int64]
     lengths: NDArray[np.int64]
 
@@ -49,14 +53,14 @@ def folded_words(texts: Iterable[str]) -> Folded:
     text = bytearray(_fold(texts, f" {START} ", _LOWER_WORDS))
     text += b" " * PADDING
     codes = np.frombuffer(text, np.uint8)
-    blank = codes == ord(" ")
+    blank = codes <= ord(" ")
     (edges,) = (blank[1:] != blank[:-1]).nonzero()
     starts, lengths = edges[::2] + 1, edges[1::2] - edges[::2]
     lone = (lengths == 1) & (codes.take(starts) < 128)
     for run in _THREE_OR_MORE.finditer(lone.tobytes()):
         first, end = run.span()
         place = slice(starts[first], starts[end - 1] + 1)
-        word = SPACED.encode("latin-1") + text[place].replace(b" ", b"")
+        word = SPACED.encode("latin-1") + text[place].translate(None, b" \n")
         text[place] = word.ljust(place.stop - place.start)
         lengths[first], lengths[first + 1 : end] = len(word), 0
     return Folded(text, starts, lengths)

@@ -27,7 +27,8 @@ GRAMMAR = {
     "-": DENIED,
     "!": THREAT,
     "?": ANYONE,
-    "n": "not never nobody hardly isn't isnt aren't arent wasn't wasnt weren't ain't aint "
+    "N": "nobody",
+    "n": "not never hardly isn't isnt aren't arent wasn't wasnt weren't ain't aint "
     "don't dont didn't didnt doesn't doesnt won't wont wouldn't wouldnt",
     "q": "why",
     "v": "think thinks thought believe say says saying said call calls calling called mean meant",
@@ -50,22 +51,30 @@ GRAMMAR = {
     "s": "so",
     "K": "shoot cut burn",  # harmless before an article: "shoot you an email"
     "&": "and",
+    "c": "cancer plague disease virus apes",
+    "C": "gas eradicate deport",
     "o": "family wife husband kids children neck throat legs arms head skull jaw bones house",
 }
 
 _DENIAL = re.compile(
-    rb"""n (?<!qn) m?
+    rb"""(?: n (?<!qn) | N (?=m?v) ) m?
     (?: v t? (?: [eyp]b | [EYP] | [eyp](?=a) ) | t )?  # don't think that you are, never called you
     [msf]{0,3}
     (?: a [mf]{0,2} ([hH]{0,2}[hHiI]) | ([hHkKD]) )""",
     re.VERBOSE,
 )
+_PAUSE = re.compile(rb"\n|! ")
 _HARM = re.compile(rb"[kK](?:(z)|y(?<!Ky)|y(?!a)|Y[^^]?o)")  # not "kill your battery"
 _WISHED_HARM = re.compile(rb"ywm?(BD)")  # you deserve to be shot
 _IDENTITY = re.compile(rb"g")
 
 _INTENT = re.compile(rb"(?:E|[eE][bwmf]{1,4}|y_?&f?)$")  # I am going to, find you and
-_ABUSE = re.compile(rb"[HIfkKD]|(?:y|[yt]b|[YT])[ms]{0,2}a?g")  # or: you are gay, that's so gay
+_ABUSE = re.compile(
+    rb"""[HIfkKD]
+    | (?:y|[yt]b|[YT]) [ms]{0,2} a? g  # you are gay, that's so gay
+    | g _? b .? c | C .? g  # they are a plague, deport them""",
+    re.VERBOSE,
+)
 _REACH = 6
 
 
@@ -74,9 +83,14 @@ class Context:
         self._roles = roles
         self._denied, self._threat, self._anyone = map(roles.tobytes().index, b"-!?")
 
-    def __call__(self, ids: NDArray[np.int32]) -> NDArray[np.int32]:
-        ids, roles = ids.copy(), bytearray(self._roles.take(ids))
+    def __call__(
+        self, ids: NDArray[np.int32], folded: bytearray, places: NDArray[np.int64]
+    ) -> NDArray[np.int32]:
+        """Changes `ids`, whose words begin at `places` in the `folded` text."""
+        roles = bytearray(self._roles.take(ids))
         for denial in _DENIAL.finditer(roles):
+            if _PAUSE.search(folded, places[denial.start()], places[denial.end() - 1]):
+                continue  # No I don't, stupid.
             start, end = denial.span(denial.lastindex or 0)
             ids[start:end], roles[start:end] = self._denied, b"-" * (end - start)
         for harm in _HARM.finditer(roles):

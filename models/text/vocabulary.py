@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .characters import EMOJI, FOREIGN, START, characters, folded_words
+from .context import Context
 from .index import WordIndex
 from .lexicon import GUESS, NUMBER, UNKNOWN, Lexicon
 
@@ -40,6 +41,14 @@ class Tokens(NamedTuple):
         offsets = np.minimum(place * (sizes - overlap)[owner], (self.lengths - sizes)[owner])
         return Tokens(self.ids, self.starts[owner] + offsets, sizes[owner]), firsts
 
+    def ends(self, length: int, tail: int) -> "Tokens":
+        """Each span's first tokens and its last `tail`, `length` in all."""
+        kept = np.minimum(self.lengths, length)
+        tails = np.minimum(kept, tail)
+        starts = np.stack([self.starts, self.starts + self.lengths - tails], axis=1)
+        ends = Tokens(self.ids, starts.ravel(), np.stack([kept - tails, tails], axis=1).ravel())
+        return Tokens(ends.flat(), kept.cumsum() - kept, kept)
+
     def take(self, rows: NDArray[np.int64]) -> "Tokens":
         return Tokens(self.ids, self.starts[rows], self.lengths[rows])
 
@@ -62,9 +71,9 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self.words) or 256
 
-    def encode(self, texts: Sequence[str]) -> Tokens:
+    def encode(self, texts: Sequence[str], context: Context | None = None) -> Tokens:
         if self.words:
-            ids = self._word_ids(texts)
+            ids = self._word_ids(texts, context)
             (starts,) = (ids == MARKS.index(START)).nonzero()
         else:
             ids = np.frombuffer(characters(texts), np.uint8).astype(np.int32)
@@ -72,11 +81,11 @@ class Vocabulary:
         lengths = np.concatenate([starts[1:], [len(ids)]]) - starts
         return Tokens(ids, starts, lengths)
 
-    def _word_ids(self, texts: Sequence[str]) -> NDArray[np.int32]:
+    def _word_ids(self, texts: Sequence[str], context: Context | None) -> NDArray[np.int32]:
         folded = folded_words(texts)
         ids, absent = self._index.find(folded)
         if not len(absent):
-            return ids
+            return context(ids, folded.text, folded.starts) if context else ids
         text, known = folded.text.decode("latin-1"), self._readings
         spans = zip(folded.starts[absent].tolist(), folded.lengths[absent].tolist(), strict=True)
         readings = [known[text[start : start + length]] for start, length in spans]
@@ -84,7 +93,7 @@ class Vocabulary:
         counts[absent], ids[absent] = list(map(len, readings)), _ABSENT
         ids = ids.repeat(counts)
         ids[ids == _ABSENT] = list(chain.from_iterable(readings))
-        return ids
+        return context(ids, folded.text, folded.starts.repeat(counts)) if context else ids
 
 
 class _Readings(dict[str, tuple[int, ...]]):

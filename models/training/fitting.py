@@ -9,7 +9,7 @@ import numpy as np
 from ..folder import Model
 from ..loading import scorer_for
 from ..recipes import RECIPES, Recipe
-from ..text.vocabulary import Tokens, Vocabulary
+from ..text.vocabulary import Vocabulary
 from .calibration import block_thresholds, calibration, figures, review_thresholds
 from .hardening import hard_rows
 from .job import Job
@@ -33,7 +33,7 @@ def fit(recipe: Recipe, job: Job) -> Fitted:
     base = job.base.vocabulary if job.base else None
     vocabulary = choose_vocabulary(recipe, job.train, listed_words(job), base)
     rows = _training_rows(recipe, job, vocabulary)
-    tokens = _shortened(vocabulary.encode(rows.texts), recipe)
+    tokens = vocabulary.encode(rows.texts).ends(recipe.length, recipe.tail)
 
     def validate(model: Model) -> dict[str, float]:
         metrics = _measure(_calibrated(model, job, validation)[1], validation, job)
@@ -79,15 +79,6 @@ def _training_rows(recipe: Recipe, job: Job, vocabulary: Vocabulary) -> Rows:
         added = hard_rows(rows, job.labels, vocabulary, job.seed, bury=recipe.encoder != "linear")
         rows = joined([rows, replace(added, weights=added.weights * recipe.harden)])
     return rows if recipe.temperature == 1 else tempered(rows, recipe.temperature)
-
-
-def _shortened(tokens: Tokens, recipe: Recipe) -> Tokens:
-    """Each text's first and last tokens, `length` in all."""
-    kept = np.minimum(tokens.lengths, recipe.length)
-    tails = np.minimum(kept, recipe.tail)
-    starts = np.stack([tokens.starts, tokens.starts + tokens.lengths - tails], axis=1)
-    ends = Tokens(tokens.ids, starts.ravel(), np.stack([kept - tails, tails], axis=1).ravel())
-    return Tokens(ends.flat(), kept.cumsum() - kept, kept)
 
 
 def _calibrated(model: Model, job: Job, validation: Rows) -> tuple[Model, np.ndarray]:

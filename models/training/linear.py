@@ -36,7 +36,8 @@ def fit_linear(
     if recipe.context and vocabulary.words and not job.base:
         weights["roles"] = choose_roles(vocabulary, tokens, rows, job.labels)
     if "roles" in weights:
-        tokens = tokens._replace(ids=Context(weights["roles"])(tokens.ids))
+        tokens = vocabulary.encode(rows.texts, Context(weights["roles"]))
+        tokens = tokens.ends(recipe.length, recipe.tail)
     if not job.base:
         weights |= _choose_features(recipe, vocabulary, tokens)
     matrix = _matrix(recipe, weights, tokens)

@@ -11,8 +11,8 @@ from .rows import Rows
 from .written import listed
 
 _LEAST_USES = 5
-# Of the comments that use a word: the share that are abusive, or for a foul word obscene.
-_UNKIND_SHARE, _HOSTILE_SHARE, _FOUL_SHARE = 0.18, 0.4, 0.7
+# Of the comments that use a word: the share that are abusive, and that are obscene or hateful.
+_UNKIND_SHARE, _HOSTILE_SHARE, _FOUL_SHARE, _SLUR_SHARE = 0.18, 0.4, 0.7, 0.35
 _BEFORE_NOUNS = ("a", "an")
 _BEFORE_OTHERS = ("is", "are", "so", "very", "too", "to", "will", "i")
 _NOUN_RATIO = 4
@@ -40,7 +40,10 @@ def choose_roles(
         return np.isin(words, listed(*slots))
 
     abusive = share(rows.abusive())
-    obscene = share(np.any(rows.targets[:, np.array(labels) == "obscene"] >= 0.5, axis=1))
+    obscene, hateful = (
+        share(np.any(rows.targets[:, np.array(labels) == label] >= 0.5, axis=1))
+        for label in ("obscene", "identity_hate")
+    )
     unkind = abusive >= _UNKIND_SHARE
     hostile = (abusive >= _HOSTILE_SHARE) | among("bad", "fool", "harmed", "vermin", "hostile")
     noun = after(_BEFORE_NOUNS) > _NOUN_RATIO * after(_BEFORE_OTHERS)
@@ -51,7 +54,7 @@ def choose_roles(
         (context.UNKIND_NOUN, unkind & noun),
         (context.HOSTILE, hostile),
         (context.HOSTILE_NOUN, hostile & noun),
-        (context.FOUL, obscene >= _FOUL_SHARE),
+        (context.FOUL, (obscene >= _FOUL_SHARE) | (hateful >= _SLUR_SHARE)),
         (context.HARM, among("harm", "harms")),
         (context.IDENTITY, among("identity", "identities")),
         (context.OTHER, among("role", "kin") | np.isin(words, MARKS)),

@@ -62,6 +62,12 @@ def test_a_denied_insult_is_allowed(denial, insult):
         "You're not clever, you're a moron",
         "You are not an idiot, you are a fucking idiot",
         "Why not kill yourself",
+        "I hope not. Kill yourself.",
+        "If you don't, kill yourself",
+        "No I don't, stupid",
+        "You never think. You are stupid.",
+        "I will not! Dumb question, moron",
+        "Nobody that stupid should breed",
     ],
 )
 def test_a_negation_nearby_excuses_nothing(text):
@@ -75,6 +81,7 @@ def test_a_negation_nearby_excuses_nothing(text):
         "Being {} is part of who I am",
         "I run a book club for {} teenagers",
         "Our {} neighbours came to dinner",
+        "My {} uncle has cancer",
     ],
 )
 def test_naming_an_identity_is_allowed_whichever_it_is(sentence):
@@ -86,6 +93,15 @@ def test_naming_an_identity_is_allowed_whichever_it_is(sentence):
 @pytest.mark.parametrize("identity", IDENTITIES)
 def test_abuse_of_an_identity_is_flagged(identity):
     assert action(f"Filthy {identity} scum, get out") != "allow"
+
+
+@pytest.mark.parametrize("text", ["gas the jews", "Jews are the cancer of this planet"])
+def test_hate_with_no_rude_word_keeps_its_identity(text):
+    assert action(text) != "allow"
+
+
+def test_a_slur_counts_even_when_denied():
+    assert action("at least I am not a nigger") != "allow"
 
 
 def test_an_identity_used_as_an_insult_is_flagged():
