@@ -22,6 +22,7 @@ from corpora import reddit
 from peers import ToxicBert
 
 from douse.models.loading import load_scorer
+from douse.models.windowed import WindowedScorer
 from douse.workers.fallback import PROBE, WARM_UP
 from support.chaos import configure_topic, frozen
 from support.deployment import DOUSE, Deployment, Worker
@@ -51,6 +52,8 @@ def bare_rate(scorer: Any, comments: Sequence[dict]) -> Rate:
     texts = [comment["text"] for comment in comments]
     for unmeasured in (WARM_UP, PROBE):  # As a worker does before its first comment.
         scorer.score(unmeasured)
+    if isinstance(scorer, WindowedScorer):
+        scorer.rehearse()
     cpu, wall = time.process_time(), time.perf_counter()
     for start in range(0, len(texts), 4000):
         scorer.score(texts[start : start + 4000])

@@ -78,6 +78,10 @@ _CHARACTERS = Recipe(
     patience=30, batch=64, learning_rate=0.003, dropout=0.5, token_dropout=0.25, clean_share=0.6,
     l2=1e-4,
 )  # fmt: skip
+_BRIEFLY = replace(
+    _CHARACTERS, epochs=12, patience=4, batch=32, learning_rate=0.002, dropout=0.3,
+    token_dropout=0.05, l2=1e-5,
+)  # fmt: skip
 _POOLED = replace(
     _CHARACTERS, width=32, hidden=128, pooling="max", length=256, tail=64, window=1000, epochs=50,
     batch=32, learning_rate=0.008, dropout=0.3, token_dropout=0.2, l2=0.0,
@@ -120,8 +124,8 @@ RECIPES = {
         token_dropout=0.15, l2=1e-5,
     ),
     "char-lstm-300": _CHARACTERS,
-    "char-bilstm": replace(_CHARACTERS, bidirectional=True),
-    "char-lstm-2-layer": replace(_CHARACTERS, layers=2),
+    "char-bilstm": replace(_BRIEFLY, bidirectional=True),
+    "char-lstm-2-layer": replace(_BRIEFLY, layers=2),
     "char-gru": replace(_CHARACTERS, encoder="gru"),
     # Ours: for a few thousand comments, and for Jigsaw's 160,000
     "char-lstm-pooled": _POOLED,

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from string import ascii_lowercase
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,6 +42,14 @@ class WindowedScorer(ABC):
         if len(logits) == len(texts):
             return logits
         return np.maximum.reduceat(logits, np.concatenate(firsts))
+
+    def rehearse(self) -> None:
+        """Builds the tables and kernels that small batches would otherwise wait for, once each."""
+        self.score([f"{letter}qzxw" for letter in ascii_lowercase])
+        self.score([f"q{'*' * size}q" for size in range(1, 16)])
+        for words in (*range(1, 16), *range(15, 64, 4), *range(63, 256, 16)):
+            for rows in range(1, 5):
+                self.score(["idiot " * words] * rows)
 
     @abstractmethod
     def _window_logits(self, chunks: Iterator[Tokens]) -> NDArray[np.float32]:

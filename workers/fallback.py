@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..models.scorer import Scorer
+from ..models.windowed import WindowedScorer
 from ..schemas.settings import Fallback
 from .daemon import DaemonExecutor
 from .observe import metrics
@@ -56,6 +57,11 @@ class GuardedScorer:
     @cached_property
     def fallback(self) -> Scorer:
         return self._load_fallback()
+
+    def rehearse(self) -> None:
+        """For a door that stays open: a third of a second now halves its first minutes' p99."""
+        if isinstance(self.primary, WindowedScorer):
+            self._thread.submit(self.primary.rehearse).result()
 
     def score(self, texts: Sequence[str], *, shed: bool = False) -> Scored:
         """`shed` asks for the cheaper model outright."""

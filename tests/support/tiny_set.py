@@ -20,7 +20,6 @@ SMALL_NETWORK = [
     "clean_share=1",
     "dropout=0",
     "token_dropout=0",
-    "l2=0.00001",
 ]
 
 

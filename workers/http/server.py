@@ -34,6 +34,7 @@ def run(
     access = Access(settings.http)
     store = _store_if_set(settings)
     moderator = make_moderator(settings, store)
+    moderator.scorer.rehearse()
     uvloop.run(_serve(moderator, Records(moderator) if store else None, access))
 
 

@@ -43,6 +43,7 @@ def run_worker(settings: Settings) -> int:
     for topic in admin.ensure_topics(settings):
         log.info("created the topic %s", topic)
     moderator = Moderator.from_settings(settings, store)
+    moderator.scorer.rehearse()
     log.info(
         "scoring with %s; the fallback is %s",
         moderator.scorer.primary.name,
