@@ -1,6 +1,6 @@
 """From moderators' decisions to the rulings that a record keeps."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ...schemas.decision import Decision
@@ -18,13 +18,15 @@ def rulings_for(decisions: Sequence[Decision], stored: Sequence[Entry], now: flo
     """
     rulings: list[Ruling] = []
     undated: dict[CommentKey, list[int]] = defaultdict(list)
-    for index, decision in enumerate(decisions):
-        comment = (decision.community or "", decision.id)
+    comments = [(decision.community or "", decision.id) for decision in decisions]
+    later = Counter(comments)
+    for index, (decision, comment) in enumerate(zip(decisions, comments, strict=True)):
+        later[comment] -= 1
         if decision.decided_at and not is_undated(decision, now):
             when = decision.decided_at.timestamp()
         else:
-            # A microsecond apart, so that of several in one list the last holds.
-            when = now - 1e-6 * (len(decisions) - 1 - index)
+            # A microsecond apart, so that of several on one comment the last holds.
+            when = now - 1e-6 * later[comment]
             undated[comment].append(index)
         rulings.append(Ruling(comment, decision.text_digest, when, decision.decision))
     history: dict[CommentKey, list[Entry]] = defaultdict(list)

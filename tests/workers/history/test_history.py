@@ -16,6 +16,7 @@ from douse.workers.history import stored
 from douse.workers.history.entries import Author
 from douse.workers.history.record import MAX_STRIKES
 from douse.workers.history.redis_store import RedisStore
+from douse.workers.history.rulings import rulings_for
 from douse.workers.history.store import LocalStore
 from support.scripted import comment, scripted_moderator
 from support.tools import free_port
@@ -178,6 +179,11 @@ def test_a_repeated_undated_decision_adds_nothing_whatever_is_said_of_other_text
     assert [len(escalations) for escalations in first] == [1, 0]
     assert [*map(pardon, verdicts)] == first
     assert len(platform.stored) == 4
+
+
+def test_a_long_list_does_not_backdate_a_decision():
+    decisions = [Decision(decision="pardon", id=str(n), author_id="ann") for n in range(100)]
+    assert {ruling.time for ruling in rulings_for(decisions, [], START)} == {START}
 
 
 def test_pruning_waits_for_its_work_to_be_committed(platform):
