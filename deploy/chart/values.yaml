@@ -29,7 +29,8 @@ worker:
   gpu: false
   resources:
     requests: {cpu: 1, memory: 1Gi}
-    limits: {memory: 2Gi}
+    # Unless set here, the memory limit is 2Gi, or 6Gi with a GPU.
+    limits: {}
   nodeSelector: {}
   tolerations: []
 
@@ -40,7 +41,8 @@ serve:
   gpu: false
   resources:
     requests: {cpu: 1, memory: 1Gi}
-    limits: {memory: 2Gi}
+    # Unless set here, the memory limit is 2Gi, or 6Gi with a GPU.
+    limits: {}
   nodeSelector: {}
   tolerations: []
 

@@ -86,9 +86,9 @@ def test_a_change_of_settings_or_secrets_restarts_the_pods():
 
 def test_only_the_component_that_asks_gets_a_gpu(everything):
     limits = container(everything, "worker")["resources"]["limits"]
-    assert limits == {"memory": "2Gi", "nvidia.com/gpu": 1}
+    assert limits == {"memory": "6Gi", "nvidia.com/gpu": 1}
     assert pod_environment(everything, "worker")["DOUSE_DEVICE"] == "cuda"
-    assert "nvidia.com/gpu" not in container(everything, "serve")["resources"]["limits"]
+    assert container(everything, "serve")["resources"]["limits"] == {"memory": "2Gi"}
 
 
 @pytest.mark.parametrize("values", ["keda: {enabled: true}", EVERYTHING], ids=["plain", "shadow"])

@@ -95,8 +95,8 @@ spec:
             preStop:
               exec: {command: [sleep, "5"]}
           {{- end }}
-          {{- $gpu := ternary (dict "limits" (dict "nvidia.com/gpu" 1)) dict $own.gpu }}
-          resources: {{ merge (deepCopy $own.resources) $gpu | toJson }}
+          {{- $limits := ternary (dict "nvidia.com/gpu" 1 "memory" "6Gi") (dict "memory" "2Gi") $own.gpu }}
+          resources: {{ merge (deepCopy $own.resources) (dict "limits" $limits) | toJson }}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
