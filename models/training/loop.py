@@ -1,6 +1,7 @@
 """The one training loop for every network."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -120,7 +121,8 @@ class _Trainer:
             done = (epoch + (step + 0.5) / len(batches)) / recipe.epochs
             pace = min(done / _WARM_UP, 1 - done)
             rows = torch.from_numpy(batch).to(self._device)
-            with fast_precision(self._device):
+            # A GPU waits on launches here, not on arithmetic, and its 16-bit LSTM has been wrong.
+            with fast_precision(self._device) if self._device.type == "cpu" else nullcontext():
                 logits = self._network(ids, starts[rows], lengths[rows], self._lengths[batch].max())
             loss = nn.functional.binary_cross_entropy_with_logits(
                 logits.float(), targets[rows], weights[rows]
