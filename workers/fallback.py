@@ -59,7 +59,7 @@ class GuardedScorer:
         return self._load_fallback()
 
     def rehearse(self) -> None:
-        """For a door that stays open: a third of a second now halves its first minutes' p99."""
+        """For a door that stays open: a third of a second now spares comments a wait later."""
         if isinstance(self.primary, WindowedScorer):
             self._thread.submit(self.primary.rehearse).result()
 
