@@ -51,6 +51,8 @@ def main() -> None:
         print("There is no CUDA device, so the GPU path was not measured.")
         return
     torch.set_num_threads(1)
+    # cuDNN's attention plans afresh for each shape, and length-sorted batches have many.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     posts, jigsaw = distinct_texts(arguments.reddit, arguments.jigsaw)
     bert = ToxicBert("cuda", arguments.bert)
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}; comments a second\n")

@@ -1,6 +1,6 @@
 """Moves a network to a GPU, in the fastest form that gives the CPU's results there.
 
-An LSTM in half precision has given wrong scores on a GPU, with no error, so no form is trusted.
+cuDNN 9.19's LSTM of 48 cells is wrong in half precision, with no error, so no form is trusted.
 """
 
 from copy import deepcopy

@@ -121,7 +121,7 @@ class _Trainer:
             done = (epoch + (step + 0.5) / len(batches)) / recipe.epochs
             pace = min(done / _WARM_UP, 1 - done)
             rows = torch.from_numpy(batch).to(self._device)
-            # A GPU waits on launches here, not on arithmetic, and its 16-bit LSTM has been wrong.
+            # A GPU waits on launches here, not on arithmetic, and its 16-bit LSTM can be wrong.
             with fast_precision(self._device) if self._device.type == "cpu" else nullcontext():
                 logits = self._network(ids, starts[rows], lengths[rows], self._lengths[batch].max())
             loss = nn.functional.binary_cross_entropy_with_logits(
