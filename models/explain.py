@@ -7,7 +7,7 @@ insults, since deleting any one of them then changes almost nothing.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, islice
 from operator import attrgetter
@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .scorer import ModelError, Scorer
+from .windowed import chunked
 
 LEAST_EXPLAINED_SCORE = 0.05
 PASSAGE_WORDS = 20
@@ -64,7 +65,9 @@ def explain_all(scorer: Scorer, texts: Sequence[str], labels: Sequence[str]) -> 
     if unknown := set(labels) - set(scorer.labels):
         raise ModelError(f"{scorer.name} has no label {min(unknown)}")
     explanations: list[list[Span]] = []
-    for batch in _batches(zip(texts, map(scorer.labels.index, labels), strict=True)):
+    pending = iter(list(zip(texts, map(scorer.labels.index, labels), strict=True)))
+    for chunk in chunked(texts, _CHARACTERS_AT_ONCE):
+        batch = list(islice(pending, len(chunk)))
         passages = _hot_passages(scorer, batch)
         _rank_words(scorer, passages)
         _delete_until_goal(scorer, passages)
@@ -81,16 +84,6 @@ def unfold(scorer: Scorer, text: str) -> list[tuple[int, NDArray[np.float32]]]:
     steps = min(len(ends), MOST_UNFOLD_STEPS, affordable)
     ends = [ends[step * len(ends) // steps - 1] for step in range(1, steps + 1)]
     return list(zip(ends, scorer.score([text[:end] for end in ends]), strict=True))
-
-
-def _batches(wanted: Iterable[tuple[str, int]]) -> Iterator[list[tuple[str, int]]]:
-    batch, characters = [], 0
-    for text, column in wanted:
-        batch.append((text, column))
-        if (characters := characters + len(text)) > _CHARACTERS_AT_ONCE:
-            yield batch
-            batch, characters = [], 0
-    yield batch
 
 
 def _hot_passages(scorer: Scorer, batch: list[tuple[str, int]]) -> list[_Passage]:

@@ -1,6 +1,6 @@
 """Linear models over words and word pairs. scikit-learn fits them; numpy alone serves them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from .architecture import Architecture
 from .folder import Model
 from .text.context import Context
 from .text.vocabulary import Tokens
-from .windowed import WindowedScorer, chunked
+from .windowed import WindowedScorer
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
@@ -92,10 +92,6 @@ class LinearScorer(WindowedScorer):
         self._sure = model.weights.get("phrase_sure", np.inf) - self._bias
         # Only phrases with one of these words are scored, which spares most of the work.
         self._alarming = model.weights.get("alarming", np.ones(len(model.vocabulary), np.bool_))
-
-    def _encode(self, texts: Sequence[str]) -> Iterator[Tokens]:
-        for chunk in chunked(texts, self.chunk_characters):
-            yield self._vocabulary.encode(chunk, self._context)
 
     def _window_logits(self, chunks: Iterator[Tokens]) -> NDArray[np.float32]:
         return np.concatenate([self._chunk_logits(windows) for windows in chunks]) + self._bias

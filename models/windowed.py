@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .folder import Model
+from .text.context import Context
 from .text.vocabulary import Tokens
 
 
 class WindowedScorer(ABC):
     chunk_characters: int
     """How much text is prepared at once, which bounds memory whatever the size of the batch."""
+    _context: Context | None = None
 
     def __init__(self, model: Model) -> None:
         self.name = model.name
@@ -56,7 +58,8 @@ class WindowedScorer(ABC):
         """A row for each window. A chunk's text is prepared only when it is asked for."""
 
     def _encode(self, texts: Sequence[str]) -> Iterator[Tokens]:
-        return map(self._vocabulary.encode, chunked(texts, self.chunk_characters))
+        for chunk in chunked(texts, self.chunk_characters):
+            yield self._vocabulary.encode(chunk, self._context)
 
 
 def chunked(texts: Sequence[str], characters: int) -> Iterator[Sequence[str]]:

@@ -31,7 +31,7 @@ class Phrases(NamedTuple):
 
 
 class Gate(nn.Module):
-    """Doubts each phrase alone, so that no amount of polite text can talk it out of a doubt."""
+    """Doubts each phrase alone, so that polite text elsewhere cannot lower a doubt."""
 
     def __init__(self, width: int, labels: int) -> None:
         super().__init__()

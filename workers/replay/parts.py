@@ -12,9 +12,6 @@ from ...schemas.wire import encode
 from .ledger import Line, pack_reasons
 from .summary import ModelUsed
 
-NO_POINTS = {"points": 0.0, "level": "none"}
-"""An author's standing in a part. History is applied once all rows are scored."""
-
 
 class Part(NamedTuple):
     path: Path

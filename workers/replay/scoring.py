@@ -16,9 +16,10 @@ from ...schemas.errors import UserError
 from ...schemas.settings import Settings
 from ...schemas.wire import encode
 from ..fallback import GuardedScorer, Scored
+from ..history.record import CLEAN
 from ..moderator import Moderator
 from .batches import unpack
-from .parts import NO_POINTS, Part, write_part
+from .parts import Part, write_part
 from .summary import ModelUsed
 
 
@@ -45,7 +46,7 @@ class PartScorer:
         verdicts: list[Any] = self._moderator.score(comments)
         for verdict, comment in zip(verdicts, comments, strict=True):
             if comment.author_id is not None:
-                verdict["author"] = NO_POINTS
+                verdict["author"] = CLEAN  # History is applied once all rows are scored.
             if comment.labels:
                 verdict["labels"] = comment.labels
         unwritten = iter(verdicts)
