@@ -1,13 +1,22 @@
 """The message that douse reads."""
 
 import json
-import math
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    ValidationError,
+)
+
+WAS_ROUNDED = "it was rounded to a float, so export it again as text"
 
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 _spell = TypeAdapter(str, config=ConfigDict(coerce_numbers_to_str=True)).validate_json
@@ -25,7 +34,21 @@ def _in_utc(time: datetime) -> datetime:
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-Id = Annotated[str, Field(min_length=1, max_length=1000)]
+def may_be_rounded(number: float) -> bool:
+    """From 2**53 on, several integers share each float."""
+    return not abs(number) < 2**53
+
+
+def exact_id(value: Any) -> Any:
+    """A table's column of floats has 7.0 for the id 7, and one value for many large ids."""
+    if type(value) is not float:
+        return value
+    if may_be_rounded(value):
+        raise ValueError(WAS_ROUNDED)
+    return _spell(json.dumps(value))
+
+
+Id = Annotated[str, Field(min_length=1, max_length=1000), BeforeValidator(exact_id)]
 Time = Annotated[datetime, AfterValidator(_in_utc)]
 
 
@@ -61,16 +84,14 @@ def make_comment(values: Mapping[str, Any]) -> Comment:
 
 
 def mended(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Without nulls, and with U+FFFD for each half of an emoji."""
+    """Without nulls, which a table spells NaN, and with U+FFFD for each half of an emoji."""
     fields = {}
     for name, value in values.items():
         if isinstance(value, str):
             fields[name] = value if value.isascii() else _LONE_SURROGATE.sub("\ufffd", value)
-        elif isinstance(value, float) and not name.endswith("_at"):
-            # A table's column of floats has 7.0 for the id 7, and NaN for nobody.
-            if name in ("id", "text") or not math.isnan(value):
-                fields[name] = _spell(json.dumps(value))
-        elif value is not None:
+        elif name == "text" and isinstance(value, float):
+            fields[name] = _spell(json.dumps(value))
+        elif value is not None and value == value:
             fields[name] = value
     return fields
 
@@ -80,4 +101,5 @@ def describe_fault(fault: Mapping[str, Any]) -> str:
     name = ".".join(map(str, fault["loc"]))
     if fault["type"] == "missing":
         return f"missing {name}"
-    return f"bad {name}: {fault['msg']}" if name else fault["msg"]
+    cause = fault["msg"].removeprefix("Value error, ")
+    return f"bad {name}: {cause}" if name else cause

@@ -6,6 +6,7 @@ from typing import Any
 
 import orjson
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from .comment import BadMessage, Comment, describe_fault, make_comment, mended
 from .decision import Decision
@@ -18,7 +19,11 @@ def encode(message: Any) -> bytes:
 
 
 def parse_json(payload: bytes) -> Any:
-    """Any JSON value. The standard library's parser is the one that accepts half an emoji."""
+    """Any JSON value. orjson would not do: it reads an integer of over 64 bits as a float."""
+    try:
+        return from_json(payload)
+    except ValueError:
+        pass  # The slower parser accepts half an emoji, and other encodings.
     try:
         return json.loads(payload, strict=False)
     except RecursionError:
@@ -52,9 +57,7 @@ def comment_from(document: Any, paths: Mapping[str, str]) -> Comment:
 def decode_comment(payload: bytes, paths: Mapping[str, str]) -> Comment:
     if not paths:
         try:
-            comment = _validate_comment(payload)
-            if comment.author_id != "NaN" and comment.community != "NaN":
-                return comment
+            return _validate_comment(payload)
         except ValidationError:
             pass  # The slower way repairs what can be repaired, and names the cause.
     return comment_from(parse_json(payload), paths)

@@ -10,7 +10,7 @@ from douse.models.scorer import LABELS
 from douse.schemas.comment import BadMessage, Comment
 from douse.schemas.settings import LabelPoints
 from douse.schemas.verdict import Label
-from douse.schemas.wire import decision_from, decode_comment, encode
+from douse.schemas.wire import decision_from, decode_comment, encode, parse_json
 
 NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
 any_text = st.text(st.characters(exclude_categories=()))
@@ -23,6 +23,11 @@ any_json = st.recursive(
 
 def decode(paths=None, **fields):
     return decode_comment(json.dumps({"id": "c", "text": "t"} | fields).encode(), paths or {})
+
+
+def decide(**fields):
+    message = {"decision": "pardon", "id": "c", "author_id": "u"} | fields
+    return decision_from(parse_json(json.dumps(message).encode()))
 
 
 def test_the_packages_agree_on_the_labels():
@@ -50,18 +55,36 @@ def test_a_time_that_is_no_time_is_absent(unset):
     assert decode(created_at=unset).created_at is None
 
 
-def test_integer_ids_of_any_size():
-    comment = decode(id=2**70, author_id=0, community=5)
-    assert (comment.id, comment.author_id, comment.community) == (str(2**70), "0", "5")
+@pytest.mark.parametrize("name", ["id", "author_id", "community"])
+@pytest.mark.parametrize("number", [0, 2**53 + 1, -(2**63) - 1, 2**64 + 1, 2**200 + 1])
+@pytest.mark.parametrize("text", ["t", "\ud83d"])
+def test_integer_ids_of_any_size(name, number, text):
+    assert getattr(decode(text=text, **{name: number}), name) == str(number)
+    assert getattr(decode({name: "a.b"}, text=text, a={"b": number}), name) == str(number)
+    assert getattr(decide(text=text, **{name: number}), name) == str(number)
+
+
+@pytest.mark.parametrize("paths", [None, {"id": "id"}])
+@pytest.mark.parametrize("number", [float(2**53 + 1), -1.2345678901234568e18, 1e22, float("inf")])
+def test_a_float_that_several_ids_share_is_no_id(paths, number):
+    comment = decode(paths, author_id=number, community=number)
+    assert (comment.id, comment.author_id, comment.community) == ("c", None, None)
+    with pytest.raises(BadMessage, match="bad id: it was rounded"):
+        decode(paths, id=number)
+    for name in ("id", "author_id", "community"):
+        with pytest.raises(BadMessage, match=f"bad {name}: it was rounded"):
+            decide(**{name: number})
 
 
 @pytest.mark.parametrize("paths", [None, {"id": "id"}])
 def test_ids_from_a_column_of_floats(paths):
-    comment = decode(paths, id=1e22, author_id=7.0, community=float("nan"))
-    assert (comment.id, comment.author_id, comment.community) == (str(10**22), "7", None)
+    comment = decode(paths, id=2.0**53 - 1, author_id=7.0, community=float("nan"))
+    assert (comment.id, comment.author_id, comment.community) == (str(2**53 - 1), "7", None)
+    with pytest.raises(BadMessage, match="missing id"):
+        decode(paths, id=float("nan"))
     assert decode(paths, author_id=float("nan")).author_id is None
     assert decode(paths, author_id="NaN").author_id == "NaN"
-    assert decision_from({"decision": "pardon", "id": 1.0, "author_id": 7.0}).author_id == "7"
+    assert decide(author_id=7.0).author_id == "7"
 
 
 def test_an_empty_author_is_nobody():

@@ -16,6 +16,12 @@ def test_one_comment_gets_its_verdict(door):
     assert (answer.body["escalations"], answer.body["recorded"]) == ([], False)
 
 
+def test_authors_with_large_ids_are_never_merged(door):
+    authors = [2**64, 2**64 + 1, float(2**64 + 1)]
+    answer = door.post(MODERATE, [{"id": 1, "text": "hi", "author_id": a} for a in authors])
+    assert [v["author_id"] for v in answer.body["verdicts"]] == [str(2**64), str(2**64 + 1), None]
+
+
 @pytest.mark.parametrize("length", [0, 1, 256, 257, 5000])
 def test_a_list_is_answered_in_order(door, length):
     comments = [{"id": str(n), "text": "thanks" if n % 3 else "moron"} for n in range(length)]
@@ -46,11 +52,12 @@ def test_an_untidy_comment_is_still_judged(door, body):
         (b"[" * 10_000, 400, "nested too deeply"),
         (b'"hello"', 400, "not a JSON object"),
         ({"text": "hello"}, 400, "missing id"),
+        ({"id": 1e18, "text": "hello"}, 400, "bad id: it was rounded"),
         ([{"id": 1, "text": "a"}, {"id": 2}], 400, "index 1: missing text"),
         ([{"id": 1, "text": "a"}] * 5001, 413, "5,000"),
         (b" " * (8 * 2**20 + 1), 413, "8 MiB"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_body_is_refused_with_its_cause(door, body, status, cause):
     answer = door.post(MODERATE, body)

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from ....schemas.comment import BadMessage, describe_fault
+from ....schemas.comment import BadMessage, describe_fault, exact_id
 from ....schemas.wire import parse_json
 from ..errors import Refusal
 
@@ -99,7 +99,7 @@ class AnalyzeCommentRequest(CommentRequest):
 
 class SuggestCommentScoreRequest(CommentRequest):
     attribute_scores: Annotated[dict[Text, AttributeScores], Few] | None = None
-    community_id: Text | None = None
+    community_id: Annotated[Text, BeforeValidator(exact_id)] | None = None
 
 
 Request = TypeVar("Request", bound=CommentRequest)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 from ....models.data.columns import plain_name
 from ....models.data.records import is_text
 from ....models.data.sheet import as_id, as_text, parse_label
-from ....schemas.comment import Comment, Time, make_comment
+from ....schemas.comment import WAS_ROUNDED, Comment, Time, make_comment, may_be_rounded
 from ....schemas.wire import dig
 from .dates import Dates
 from .reading import Reading
@@ -26,7 +26,8 @@ _NOBODY = frozenset(["", "[deleted]"])
 _NULL_CELLS = _NOBODY | {"NULL", "null", "\\N", "NA", "N/A", "#N/A", "None", "<NA>"}
 _NULL_CELLS |= {"NaN", "nan", "NaT"}
 ROUNDED = re.compile(r"\d[.,]\d+[Ee]\+\d+")
-WAS_ROUNDED = "it was rounded to a float, so export it again as text"
+"""By a spreadsheet, which may keep as few as six digits."""
+_WHOLE_FLOAT = re.compile(r"-?\d+(?:\.0|\.\d+[Ee]\+?\d+|[Ee]\+\d+)")
 _DECISIONS = {
     **dict.fromkeys(["removed", "remove", "deleted", "delete", "rejected", "reject"], 1.0),
     **dict.fromkeys(["blocked", "block", "hidden", "spam", "trash", "uphold", "upheld"], 1.0),
@@ -146,12 +147,15 @@ def _name(field: str, value: Any) -> str:
     """An id as text, the same after a trip through a spreadsheet or a column of floats."""
     if value is None or value != value:  # NaN
         return ""
+    if type(value) is int:
+        return str(value)
     if isinstance(value, dict | list):
         raise ValueError(f"bad {field}: it is an object or a list, so name a value inside it")
-    name = as_id(value.decode() if isinstance(value, bytes) else value)
-    if ("+" in name and ROUNDED.fullmatch(name)) or (type(value) is float and value > 2**53):
+    text = as_text(value.decode() if isinstance(value, bytes) else value).strip()
+    is_float = type(value) is float or _WHOLE_FLOAT.fullmatch(text)
+    if ("+" in text and ROUNDED.fullmatch(text)) or (is_float and may_be_rounded(float(text))):
         raise ValueError(f"bad {field}: {WAS_ROUNDED}")
-    return name
+    return as_id(text)
 
 
 def _stable_id(number: int, values: dict[str, Any]) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import orjson
+from pydantic_core import from_json
 
 from ....models.data.records import Record, Unreadable, json_lines
 from ....models.data.streams import Source
@@ -77,9 +77,9 @@ def _object_lines(start: str) -> list[bool]:
 
 def _loads(line: str) -> Any:
     try:
-        return orjson.loads(line)
-    except orjson.JSONDecodeError:
-        # Real dumps hold NaN and emoji cut in half, which only the slower parser takes.
+        return from_json(line)  # Unlike orjson, it keeps an id of over 64 bits whole.
+    except ValueError:
+        # Real dumps hold emoji cut in half, which only the slower parser takes.
         return json.loads(line)
 
 

@@ -69,6 +69,19 @@ def test_an_id_that_a_spreadsheet_rounded_is_rejected(dump_of):
     assert base36.comment.id == "1e5"
 
 
+@pytest.mark.parametrize("field", ["id", "author_id", "community"])
+@pytest.mark.parametrize(
+    "layout", ['{"text": "a", "%s": %s}\n', '[{"text": "a", "%s": %s}]', "text,%s\na,%s\n"]
+)
+def test_a_large_id_is_whole_or_rejected(dump_of, layout, field):
+    for whole in (2**53 + 1, 2**64 + 1, -(2**63) - 1, f"{2**53 - 1}.0"):
+        (row,) = dump_of(layout % (field, whole))
+        assert getattr(row.comment, field) == str(whole).removesuffix(".0")
+    for rounded in (float(2**53 + 1), -1.2345678901234568e18, 1e22, "1.2345678901234568E18"):
+        (row,) = dump_of(layout % (field, rounded))
+        assert row.cause.startswith(f"bad {field}: it was rounded")
+
+
 def test_unknown_labels_are_left_out_and_bad_ones_rejected(dump_of):
     known, unknown, bad = dump_of("text,toxic,threat\na,0.5,TRUE\nb,-1,\nc,7,0\n")
     assert (known.labels, unknown.labels) == ({"toxic": 0.5, "threat": 1}, {})
