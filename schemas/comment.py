@@ -3,17 +3,18 @@
 import json
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     TypeAdapter,
     ValidationError,
+    with_config,
 )
 
 WAS_ROUNDED = "it was rounded to a float, so export it again as text"
@@ -52,17 +53,24 @@ Id = Annotated[str, Field(min_length=1, max_length=1000), BeforeValidator(exact_
 Time = Annotated[datetime, AfterValidator(_in_utc)]
 
 
-class Comment(BaseModel):
+@with_config(coerce_numbers_to_str=True)
+@dataclass(slots=True)
+class Comment:
     """A comment, or an edit: the same id with new text. Unknown fields are ignored."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
-    id: Id = Field(description="Unique within a community. Integers are accepted.")
+    id: Annotated[Id, Field(description="Unique within a community. Integers are accepted.")]
     text: str
     author_id: Id | None = None
     community: Id | None = None
-    created_at: Time | None = Field(None, description="ISO 8601, or epoch seconds or milliseconds.")
-    updated_at: Time | None = Field(None, description="When this edit was made.")
+    created_at: Annotated[
+        Time | None, Field(description="ISO 8601, or epoch seconds or milliseconds.")
+    ] = None
+    updated_at: Annotated[Time | None, Field(description="When this edit was made.")] = None
+
+
+COMMENT_FIELDS = tuple(Comment.__annotations__)
+COMMENT_VALIDATOR = TypeAdapter(Comment).validator
+"""Comment's own constructor checks nothing. As a BaseModel, it would take ten times the memory."""
 
 
 def make_comment(values: Mapping[str, Any]) -> Comment:
@@ -73,14 +81,14 @@ def make_comment(values: Mapping[str, Any]) -> Comment:
     """
     fields = mended(values)
     try:
-        return Comment.model_validate(fields)
+        return COMMENT_VALIDATOR.validate_python(fields)
     except ValidationError as error:
         for fault in error.errors():
             name = str(fault["loc"][0])
             if name in ("id", "text"):
                 raise BadMessage(describe_fault(fault)) from None
             fields.pop(name, None)
-        return Comment.model_validate(fields)
+        return COMMENT_VALIDATOR.validate_python(fields)
 
 
 def mended(values: Mapping[str, Any]) -> dict[str, Any]:

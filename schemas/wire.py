@@ -8,10 +8,16 @@ import orjson
 from pydantic import ValidationError
 from pydantic_core import from_json
 
-from .comment import BadMessage, Comment, describe_fault, make_comment, mended
+from .comment import (
+    COMMENT_FIELDS,
+    COMMENT_VALIDATOR,
+    BadMessage,
+    Comment,
+    describe_fault,
+    make_comment,
+    mended,
+)
 from .decision import Decision
-
-_validate_comment = Comment.__pydantic_validator__.validate_json
 
 
 def encode(message: Any) -> bytes:
@@ -49,15 +55,13 @@ def comment_from(document: Any, paths: Mapping[str, str]) -> Comment:
     """The comment in a parsed message. `paths` says where its fields are, if not by their names."""
     if not isinstance(document, dict):
         raise BadMessage("not a JSON object")
-    return make_comment(
-        {name: dig(document, paths.get(name, name)) for name in Comment.model_fields}
-    )
+    return make_comment({name: dig(document, paths.get(name, name)) for name in COMMENT_FIELDS})
 
 
 def decode_comment(payload: bytes, paths: Mapping[str, str]) -> Comment:
     if not paths:
         try:
-            return _validate_comment(payload)
+            return COMMENT_VALIDATOR.validate_json(payload)
         except ValidationError:
             pass  # The slower way repairs what can be repaired, and names the cause.
     return comment_from(parse_json(payload), paths)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from douse.models.scorer import LABELS
-from douse.schemas.comment import BadMessage, Comment
+from douse.schemas.comment import COMMENT_FIELDS, BadMessage
 from douse.schemas.settings import LabelPoints
 from douse.schemas.verdict import Label
 from douse.schemas.wire import decision_from, decode_comment, encode, parse_json
@@ -109,12 +109,12 @@ def test_a_path_may_be_dotted_or_a_key_with_dots():
         decode({"text": "a.b"}, a=None)
 
 
-@given(any_text, st.fixed_dictionaries({}, optional=dict.fromkeys(Comment.model_fields, any_json)))
+@given(any_text, st.fixed_dictionaries({}, optional=dict.fromkeys(COMMENT_FIELDS, any_json)))
 def test_with_an_id_and_a_text_nothing_else_can_refuse_a_comment(text, fields):
     fields |= {"id": 1, "text": text}
     comment = decode(**fields)
     assert comment == decode({"id": "id"}, **fields)
-    assert encode(comment.model_dump())
+    assert encode(comment)
 
 
 @given(st.binary() | any_json.map(lambda value: json.dumps({"id": value, "text": value}).encode()))

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from douse.schemas.comment import Comment
+from douse.schemas.wire import encode
 
 
 def comments(count):
@@ -28,7 +29,8 @@ def comments(count):
 
 def _records(comments):
     return [
-        comment.model_dump(mode="json", exclude={"community", "updated_at"}) for comment in comments
+        {name: record[name] for name in ("id", "text", "author_id", "created_at")}
+        for record in json.loads(encode(comments))
     ]
 
 

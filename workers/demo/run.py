@@ -17,6 +17,7 @@ from ...schemas.comment import Comment
 from ...schemas.environment import as_variables, settings_from
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
+from ...schemas.wire import encode
 from ..display import printable
 from ..policy import MAX_TEXT_LENGTH
 from ..replay.dumps import Row, read_dump
@@ -114,7 +115,7 @@ def _stream(
         for comment in comments:
             comment.text = comment.text[: MAX_TEXT_LENGTH + 1]  # No more of it would be read.
             comment.created_at = comment.created_at or datetime.now(UTC)
-            value = comment.model_dump_json(exclude_none=True).encode()
+            value = encode(comment)
             send(topics.comments, (comment.author_id or comment.id).encode(), value)
             summary.expect(comment)
             if (in_flight := in_flight + len(value) + 300) > _IN_FLIGHT_BYTES:

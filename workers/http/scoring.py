@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import islice
 
 from ...schemas.comment import Comment
@@ -62,7 +63,7 @@ class Scoring:
 
     def _score_together(self, jobs: list[tuple[Sequence[Comment], bool]]) -> list[list[Verdict]]:
         every = [
-            comment.model_copy(update={"text": html_to_text(comment.text)}) if html else comment
+            replace(comment, text=html_to_text(comment.text)) if html else comment
             for comments, html in jobs
             for comment in comments
         ]

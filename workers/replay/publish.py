@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...schemas.comment import Comment
+from ...schemas.comment import COMMENT_FIELDS, Comment
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
 from ...schemas.wire import encode
@@ -70,7 +70,7 @@ def _messages(
 
 
 def _as_workers_read_it(comment: Comment, paths: dict[str, str], *, as_html: bool) -> bytes:
-    fields = comment.__dict__
+    fields = {name: getattr(comment, name) for name in COMMENT_FIELDS}
     if as_html:
-        fields = fields | {"text": html.escape(comment.text, quote=False)}
+        fields["text"] = html.escape(comment.text, quote=False)
     return encode({paths.get(name, name): v for name, v in fields.items() if v is not None})

@@ -23,7 +23,7 @@ class Analyzer:
         sentences = split_sentences(text) if request.span_annotations else []
         # A text of one sentence is scored once.
         texts = list(dict.fromkeys([text, *(sentence.text for sentence in sentences)]))
-        comments = [Comment.model_validate({"id": "perspective", "text": part}) for part in texts]
+        comments = [Comment("perspective", part) for part in texts]
         with self._scoring.admit(places_for(comments)):
             verdicts = await self._scoring.score(comments, html=request.is_html)
         abusive = max(verdicts[0]["scores"].values()) >= _ABUSIVE

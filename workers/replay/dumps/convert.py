@@ -12,7 +12,15 @@ from pydantic import TypeAdapter, ValidationError
 from ....models.data.columns import plain_name
 from ....models.data.records import is_text
 from ....models.data.sheet import as_id, as_text, parse_label
-from ....schemas.comment import WAS_ROUNDED, Comment, Time, make_comment, may_be_rounded
+from ....schemas.comment import (
+    COMMENT_FIELDS,
+    COMMENT_VALIDATOR,
+    WAS_ROUNDED,
+    Comment,
+    Time,
+    make_comment,
+    may_be_rounded,
+)
 from ....schemas.wire import dig
 from .dates import Dates
 from .reading import Reading
@@ -39,7 +47,6 @@ _ASKS_IF_KEPT = re.compile(
     "(?<!un)(?<!dis)(?<!not)(?<!in)(approv|accept|allow|keep|kept|publish|visible)"
 )
 
-_validate = Comment.__pydantic_validator__.validate_python
 _validate_time = TypeAdapter(Time).validate_python
 
 
@@ -59,7 +66,7 @@ class Converter:
         self._mapping = mapping
         self._names = [(field, mapping[field]) for field in _NAME_FIELDS if field in mapping]
         self._times = [(field, mapping[field]) for field in _TIME_FIELDS if field in mapping]
-        self._labels = [pair for pair in mapping.items() if pair[0] not in Comment.model_fields]
+        self._labels = [pair for pair in mapping.items() if pair[0] not in COMMENT_FIELDS]
         self._get = dig if any("." in column for column in mapping.values()) else dict.get
         self._true_means_kept = bool(_ASKS_IF_KEPT.search(plain_name(mapping.get("decision", ""))))
 
@@ -96,7 +103,7 @@ class Converter:
                 if type(value) is str and "E+" in value and ROUNDED.fullmatch(value):
                     raise ValueError(f"bad {field}: {WAS_ROUNDED}")
         try:
-            comment = _validate(values)
+            comment = COMMENT_VALIDATOR.validate_python(values)
             created, updated = comment.created_at, comment.updated_at
             # Digits such as 20240102100000 also read as epoch milliseconds, centuries away.
             if (

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from douse.schemas.errors import UserError
+from douse.schemas.wire import encode
 from douse.workers.replay.dumps import Row, read_dump
 from support.dump_files import WRITERS, comments, dump_bytes
 from support.packing import PACKERS
@@ -76,7 +77,7 @@ def test_damage_anywhere_gives_rows_or_a_clear_error(dump_of, kind):
         with suppress(UserError):
             for row in dump_of(bytes(damaged)):
                 outcomes[type(row)] += 1
-                (row.comment.model_dump_json() if type(row) is Row else row[-1]).encode()
+                encode(row.comment if type(row) is Row else row[-1])
     assert 0 < outcomes[Row] < 100 * len(FEW)
 
 
