@@ -39,14 +39,13 @@ class BatchApp(faust.App):
 
     logger = _FAUST_LOG
 
-    def __init__(self, settings: Settings, max_batch: int, datadir: str) -> None:
+    def __init__(self, settings: Settings, max_batch: int) -> None:
         self.settings = settings
         self.max_batch = max_batch
         super().__init__(
             settings.group,
             agent_supervisor=CrashingSupervisor,
             broker_commit_interval=1.0,
-            datadir=datadir,
             loop=asyncio.get_running_loop(),
             store="memory://",
             stream_buffer_maxsize=16,
@@ -59,6 +58,9 @@ class BatchApp(faust.App):
 
     def _new_transport(self) -> Any:
         return _Transport(self.conf.broker_consumer, self)
+
+    def _create_directories(self) -> None:
+        """They are for tables, and there are none."""
 
 
 class Undecoded(faust.Schema):

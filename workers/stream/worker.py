@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import signal
-import tempfile
 import time
 from collections.abc import AsyncIterable
 from functools import partial
@@ -57,16 +56,15 @@ def run_worker(settings: Settings) -> int:
         backlog.records,
         settings.topics.comments,
     )
-    with tempfile.TemporaryDirectory(prefix="douse-") as datadir:
-        # Not asyncio.run: it would wait for every task, and Faust's can outlast a dead broker.
-        return uvloop.new_event_loop().run_until_complete(_consume(moderator, datadir))
+    # Not asyncio.run: it would wait for every task, and Faust's can outlast a dead broker.
+    return uvloop.new_event_loop().run_until_complete(_consume(moderator))
 
 
-async def _consume(moderator: Moderator, datadir: str) -> int:
+async def _consume(moderator: Moderator) -> int:
     settings, loop = moderator.settings, asyncio.get_running_loop()
     # A slow model gets small batches, so that a stop or a rebalance never waits long for one.
     affordable = _BATCH_SECONDS / (moderator.scorer.seconds_per_character * _TYPICAL_LENGTH)
-    app = BatchApp(settings, min(settings.kafka.max_batch, int(affordable) + 8), datadir)
+    app = BatchApp(settings, min(settings.kafka.max_batch, int(affordable) + 8))
     consumer = cast(BatchConsumer, app.consumer)
     outbox = Outbox(settings.kafka)
     pipeline = Pipeline(moderator, outbox, consumer.pulse)

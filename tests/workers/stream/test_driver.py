@@ -16,7 +16,7 @@ from douse.workers.stream import driver, records
 @pytest.mark.parametrize(
     ("ours", "hooks"),
     [
-        (driver.BatchApp, ["_new_transport"]),
+        (driver.BatchApp, ["_new_transport", "_create_directories"]),
         (driver._Thread, ["_create_worker_consumer", "start", "call_thread"]),
         (records._AsParsed, ["__iter__", "_consumer_record"]),
         (
