@@ -23,7 +23,7 @@ from peers import ToxicBert
 
 from douse.models.loading import load_scorer
 from douse.models.windowed import WindowedScorer
-from douse.workers.fallback import PROBE, WARM_UP
+from douse.workers.fallback import OTHER_SCRIPTS, PROBE
 from support.chaos import configure_topic, frozen
 from support.deployment import DOUSE, Deployment, Worker
 from support.servers import KafkaServer, RedisServer
@@ -50,7 +50,7 @@ def cpu_seconds(process: psutil.Process) -> float:
 
 def bare_rate(scorer: Any, comments: Sequence[dict]) -> Rate:
     texts = [comment["text"] for comment in comments]
-    for unmeasured in (WARM_UP, PROBE):  # As a worker does before its first comment.
+    for unmeasured in (OTHER_SCRIPTS, PROBE):  # As a worker does before its first comment.
         scorer.score(unmeasured)
     if isinstance(scorer, WindowedScorer):
         scorer.rehearse()

@@ -23,8 +23,8 @@ _MAX_RELOADS = 3
 _PATIENCE = 10
 """A batch may take this many times what the model's speed predicts, on top of the deadline."""
 _PROBES, _PROBE_SECONDS = 5, 0.1
-WARM_UP = ["Hello.", "You idiot, thiss iswhatyouget: héllo ｗörld 🙂 привет, s t u p i d sh1t"]
-"""It has a model build what it would otherwise build while a comment waits."""
+OTHER_SCRIPTS = ["héllo ｗörld 🙂 привет"]
+"""The tables that fold these take 10 to 20 ms to build."""
 PROBE = ["Only a stupid idiot would write this up without the second source. " * 4] * 8
 """Rude, since a model may have a quicker way with text that is plainly clean."""
 
@@ -61,6 +61,7 @@ class GuardedScorer:
     def rehearse(self) -> None:
         """For a door that stays open: a third of a second now spares comments a wait later."""
         if isinstance(self.primary, WindowedScorer):
+            self._thread.submit(self.primary.score, OTHER_SCRIPTS).result()
             self._thread.submit(self.primary.rehearse).result()
 
     def score(self, texts: Sequence[str], *, shed: bool = False) -> Scored:
@@ -75,10 +76,9 @@ class GuardedScorer:
         return Scored(values, self.fallback, degraded=True)
 
     def _seconds_per_character(self) -> float:
-        self.primary.score(WARM_UP)
         times: list[float] = []
-        # The best of several, or one hiccup would shrink the worker's batches for good.
-        while sum(times) < _PROBE_SECONDS and len(times) < _PROBES:
+        # The best of several, or a slow first call would shrink the worker's batches for good.
+        while sum(times[1:]) < _PROBE_SECONDS and len(times) < _PROBES:
             started = time.perf_counter()
             self.primary.score(PROBE)
             times.append(time.perf_counter() - started)

@@ -18,7 +18,7 @@ from douse.models.scorer import LABELS
 from douse.schemas.comment import make_comment
 from douse.schemas.environment import settings_from
 from douse.workers import moderator
-from douse.workers.fallback import PROBE, WARM_UP, GuardedScorer
+from douse.workers.fallback import PROBE, GuardedScorer
 
 SCRIPTED_WORKER = (sys.executable, __file__)
 
@@ -66,7 +66,7 @@ def _fires(fault):
 
 class _FaultyScorer(ScriptedScorer):
     def score(self, texts):
-        if texts in (WARM_UP, PROBE):
+        if texts == PROBE:
             return super().score(texts)
         if Path("raise-in-both").exists():
             raise RuntimeError(texts[0])
