@@ -1,8 +1,10 @@
 """The message that douse publishes for each comment.
 
 Outgoing messages are typed dicts: building a model for each would cost a fifth of scoring it.
+Verdicts share their sequences and standings, so one is replaced and never changed in place.
 """
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Literal, NotRequired
 
@@ -47,10 +49,10 @@ class Verdict(TypedDict):
     updated_at: NotRequired[datetime]
     scores: dict[str, float]
     action: Action
-    reasons: list[Reason]
+    reasons: Sequence[Reason]
     author: Standing | None
     text_digest: str
     model: str
-    degraded: list[Literal["model", "history"]]
+    degraded: Sequence[Literal["model", "history"]]
     text: NotRequired[str]
     spans: NotRequired[list[Span]]

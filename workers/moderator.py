@@ -4,7 +4,6 @@ import os
 from collections.abc import Sequence
 from functools import partial
 from hashlib import sha256
-from itertools import repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -66,26 +65,22 @@ class Moderator:
             values, scorer, degraded = self.scorer.score(texts, shed=shed)
         # Rules apply to the scores as published, so that stored scores reproduce every verdict.
         values = values.astype(np.float64).round(6)
-        labels, model, policy = self.scorer.primary.labels, scorer.name, self.policy(scorer)
+        labels, policy = self.scorer.primary.labels, self.policy(scorer)
         metrics.SCORES.observe(values, labels)
         suspects: Any = (values >= policy.lowest_thresholds).any(axis=1).tolist()
+        allowed = _allowed_by(scorer.name, degraded=degraded)
         verdicts: list[Verdict] = []
-        rows = map(dict, map(zip, repeat(labels), values.tolist()))
-        for comment, scores, suspect in zip(comments, rows, suspects, strict=True):
+        for comment, scores, suspect in zip(
+            comments, _by_label(values, labels), suspects, strict=True
+        ):
             text = comment.text
-            verdict: Verdict = {
-                "id": comment.id,
-                "author_id": comment.author_id,
-                "community": comment.community,
-                "created_at": comment.created_at,
-                "scores": scores,
-                "action": "allow",
-                "reasons": [],
-                "author": None,
-                "text_digest": sha256(text.encode()).hexdigest()[:16],
-                "model": model,
-                "degraded": ["model"] if degraded else [],
-            }
+            verdict = allowed.copy()
+            verdict["id"] = comment.id
+            verdict["author_id"] = comment.author_id
+            verdict["community"] = comment.community
+            verdict["created_at"] = comment.created_at
+            verdict["scores"] = scores
+            verdict["text_digest"] = sha256(text.encode()).hexdigest()[:16]
             if suspect or len(text) > MAX_TEXT_LENGTH:
                 verdict["action"], verdict["reasons"] = policy.judge(
                     scores, comment.community, len(text)
@@ -135,6 +130,33 @@ class Moderator:
             ]
 
 
+def _allowed_by(model: str, *, degraded: bool) -> Verdict:
+    """What a batch's verdicts start from, with the keys in the order that is published."""
+    return {
+        "id": "",
+        "author_id": None,
+        "community": None,
+        "created_at": None,
+        "scores": {},
+        "action": "allow",
+        "reasons": [],
+        "author": None,
+        "text_digest": "",
+        "model": model,
+        "degraded": ["model"] if degraded else [],
+    }
+
+
+def _by_label(values: NDArray[np.float64], labels: Sequence[str]) -> list[dict[str, float]]:
+    """A dict for each row. Filling copies by column takes half as long as `dict(zip())`."""
+    blank = dict.fromkeys(labels, 0.0)
+    rows = [blank.copy() for _ in range(len(values))]
+    for label, column in zip(labels, values.T.tolist(), strict=True):
+        for row, value in zip(rows, column, strict=True):
+            row[label] = value
+    return rows
+
+
 class _Probing:
     """The guarded model as a plain Scorer, so that explaining has the fallback too."""
 
@@ -152,4 +174,4 @@ def mark_without_history(verdicts: Sequence[Verdict]) -> None:
     """For a door that goes on while the store is down."""
     for verdict in verdicts:
         if verdict["author_id"] is not None:
-            verdict["degraded"].append("history")
+            verdict["degraded"] = [*verdict["degraded"], "history"]

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 from ...schemas.decision import Decision
 from ...schemas.escalation import Escalation
 from ...schemas.settings import Escalating
-from ...schemas.verdict import Verdict
+from ...schemas.verdict import Reason, Verdict
 from ..policy import at_least_review
 from .entries import Author, Entry, Evidence, Strike
 from .record import CLEAN, Pruning
@@ -104,13 +104,12 @@ class Escalator:
                 verdict["action"], verdict["reasons"] = "allow", []
             elif (level := standing["level"]) in ("hold", "suspend"):
                 verdict["action"] = at_least_review(verdict["action"])
-                verdict["reasons"].append(
-                    {
-                        "rule": f"author.{level}",
-                        "value": standing["points"],
-                        "threshold": getattr(self._settings, level),
-                    }
-                )
+                reason: Reason = {
+                    "rule": f"author.{level}",
+                    "value": standing["points"],
+                    "threshold": getattr(self._settings, level),
+                }
+                verdict["reasons"] = [*verdict["reasons"], reason]
         return self._finish(author, walk)
 
     def _finish(self, author: Author, walk: Walk) -> list[Escalation]:

@@ -1,29 +1,15 @@
 """Rows on their way to a scoring process: as JSON, several times faster than pickled comments."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import orjson
 
+from ...schemas.comment import Comment
 from ...schemas.wire import encode
 from .dumps import Row
 
 _MOST_CHARACTERS = 1 << 20
-
-
-@dataclass(slots=True)
-class _Sent:
-    """Stands in for a Comment, which it would be a waste to validate a second time."""
-
-    labels: dict[str, float]
-    created_at: datetime | None
-    updated_at: datetime | None
-    id: str
-    text: str
-    author_id: str | None
-    community: str | None
 
 
 def pack(rows: Iterable[Row], most_rows: int) -> Iterator[bytes]:
@@ -38,9 +24,10 @@ def pack(rows: Iterable[Row], most_rows: int) -> Iterator[bytes]:
     yield encode(batch)
 
 
-def unpack(batch: bytes) -> list[Any]:
+def unpack(batch: bytes) -> list[tuple[Comment, dict[str, float]]]:
+    """Each comment, with its labels."""
     time = datetime.fromisoformat
     return [
-        _Sent(labels, created and time(created), updated and time(updated), id_, text, author, site)
-        for labels, created, updated, id_, text, author, site in orjson.loads(batch)
+        (Comment(id_, text, author, site, made and time(made), edited and time(edited)), labels)
+        for labels, made, edited, id_, text, author, site in orjson.loads(batch)
     ]

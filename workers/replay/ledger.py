@@ -20,8 +20,11 @@ from ..terminal import progress
 
 _BATCH = 2000
 
-Line = tuple[int, str, str | None, str, str, float | None, Action, str | None]
-"""A comment's place in its batch, author, community, id, digest, time, action and reasons."""
+Line = tuple[int, str, str, str, str, float | None, Action, str]
+"""A comment's place in its batch, author, community, id, digest, time, action and reasons.
+
+No community or reasons is an empty string: sqlite3 takes many times as long to bind None.
+"""
 
 _TABLES = """
 CREATE TABLE comments (number, author, community, id, digest, time, action, reasons);
@@ -40,7 +43,7 @@ SELECT author, number, community, id, digest, time, action, reasons FROM comment
 WHERE EXISTS (
     SELECT 1 FROM earning
     WHERE author = comments.author AND time BETWEEN comments.time - :window AND comments.time
-) OR (reasons IS NOT NULL AND EXISTS (SELECT 1 FROM earning WHERE author = comments.author))
+) OR (reasons != '' AND EXISTS (SELECT 1 FROM earning WHERE author = comments.author))
 ORDER BY author, time, number
 """
 
@@ -56,14 +59,15 @@ class Change(NamedTuple):
     """Its `action`, `reasons` and `author`, as a JSON object."""
 
     def applied_to(self, verdict: bytes) -> bytes:
-        """The three stand together in a verdict's JSON, and no string there holds a bare quote."""
+        """Parsing the verdict would be slower. The three stand together in its JSON, just before
+        `text_digest` (a test holds them there), and no string there holds a bare quote."""
         start = verdict.index(b'"action":')
         end = verdict.index(b',"text_digest":', start)
         return verdict[:start] + self.fields[1:-1] + verdict[end:]
 
 
-def pack_reasons(reasons: list[Reason]) -> str | None:
-    return encode(reasons).decode() if reasons else None
+def pack_reasons(reasons: Sequence[Reason]) -> str:
+    return encode(reasons).decode() if reasons else ""
 
 
 class Ledger:

@@ -12,6 +12,8 @@ from ...schemas.wire import encode
 from .ledger import Line, pack_reasons
 from .summary import ModelUsed
 
+_BUFFER_BYTES = 1 << 16
+
 
 class Part(NamedTuple):
     path: Path
@@ -33,7 +35,7 @@ def write_part(path: Path, verdicts: Sequence[Any]) -> None:
             (
                 place,
                 v["author_id"],
-                v["community"],
+                v["community"] or "",
                 v["id"],
                 v["text_digest"],
                 time.timestamp() if (time := v.get("updated_at") or v["created_at"]) else None,
@@ -45,8 +47,10 @@ def write_part(path: Path, verdicts: Sequence[Any]) -> None:
         ],
     )
     draft = path.with_suffix(f".{os.getpid()}")
-    with draft.open("wb") as file:
-        file.write(b"\n".join([encode(tuple(head)), *map(encode, verdicts)]))
+    with draft.open("wb", buffering=_BUFFER_BYTES) as file:
+        file.write(encode(tuple(head)))
+        # One at a time, since each of orjson's results holds a page of memory while it lives.
+        file.writelines(b"\n" + encode(verdict) for verdict in verdicts)
         file.flush()
         os.fsync(file.fileno())
     draft.replace(path)
@@ -59,7 +63,7 @@ def read_head(path: Path) -> Head:
 
 def read_verdicts(path: Path) -> list[bytes]:
     """Lines with their endings, which the last one lacks in the file."""
-    with path.open("rb", buffering=1 << 16) as file:
+    with path.open("rb", buffering=_BUFFER_BYTES) as file:
         lines = file.readlines()
     lines[-1] += b"\n"
     return lines[1:]

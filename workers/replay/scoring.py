@@ -42,13 +42,13 @@ class PartScorer:
         """A part for each batch, from one call to the model."""
         paths = [self._path(batch) for batch in batches]
         missing = {p: unpack(b) for p, b in zip(paths, batches, strict=True) if not p.exists()}
-        comments = [comment for theirs in missing.values() for comment in theirs]
-        verdicts: list[Any] = self._moderator.score(comments)
-        for verdict, comment in zip(verdicts, comments, strict=True):
+        rows = [row for theirs in missing.values() for row in theirs]
+        verdicts: list[Any] = self._moderator.score([comment for comment, _ in rows])
+        for verdict, (comment, labels) in zip(verdicts, rows, strict=True):
             if comment.author_id is not None:
                 verdict["author"] = CLEAN  # History is applied once all rows are scored.
-            if comment.labels:
-                verdict["labels"] = comment.labels
+            if labels:
+                verdict["labels"] = labels
         unwritten = iter(verdicts)
         for path, theirs in missing.items():
             write_part(path, list(islice(unwritten, len(theirs))))

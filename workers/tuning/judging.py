@@ -102,9 +102,9 @@ def _judge_texts(
     policy: Policy,
     too_long: NDArray[np.bool_],
     actions: NDArray[np.int8],
-) -> list[str | None]:
+) -> list[str]:
     """Fills in the batch's part of `actions`, and returns each row's packed reasons."""
-    packed: list[str | None] = [None] * len(batch)
+    packed = [""] * len(batch)
     communities = batch.values("community")
     suspects = (batch.scores >= policy.lowest_thresholds).any(axis=1) | too_long
     for row in np.flatnonzero(suspects).tolist():
@@ -115,7 +115,7 @@ def _judge_texts(
     return packed
 
 
-def _lines(batch: Batch, actions: NDArray[np.int8], reasons: list[str | None]) -> Iterator[Line]:
+def _lines(batch: Batch, actions: NDArray[np.int8], reasons: list[str]) -> Iterator[Line]:
     names = [batch.values(c).tolist() for c in ("author_id", "community", "id", "text_digest")]
     lines: Any = zip(
         range(len(batch)),

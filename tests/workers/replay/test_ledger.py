@@ -13,6 +13,7 @@ from douse.workers.history.store import LocalStore
 from douse.workers.replay import ledger
 from douse.workers.replay.scratch import scratch_database
 from support.replays import START
+from support.scripted import comment, scripted_moderator
 
 posts = st.tuples(
     st.sampled_from("abc"),
@@ -70,6 +71,19 @@ def test_any_order_reads_as_the_live_worker_would_in_time_order(posts, escalatin
     assert replayed == live
     assert {e["id"]: e for e in escalations} == {e["id"]: e for e in expected}
     assert [e["at"] for e in escalations] == [e["at"] for e in expected]
+
+
+def test_a_change_replaces_its_three_fields_and_no_other():
+    trap = '"action":,"text_digest":'
+    moderator = scripted_moderator(DOUSE_OUTPUT__TEXT="true")
+    [scored] = moderator.score([comment(trap, trap, trap, START, updated_at=START)])
+    fields = {
+        "action": "review",
+        "reasons": [{"rule": "author.hold", "value": 8.0, "threshold": 6.0}],
+        "author": {"points": 8.0, "level": "hold"},
+    }
+    change = ledger.Change(0, "allow", "review", "hold", encode(fields))
+    assert change.applied_to(encode(scored)) == encode(scored | fields)
 
 
 def test_a_row_that_is_in_the_dump_twice_escalates_once():
