@@ -56,15 +56,16 @@ GRAMMAR = {
     "o": "family wife husband kids children neck throat legs arms head skull jaw bones house",
 }
 
-_DENIAL = re.compile(
-    rb"""(?: n (?<!qn) | N (?=m?v) ) m?
+# Each pattern that scans a whole batch opens with one fixed letter, which is ten times as fast.
+_DENIED = rb""" m?
     (?: v t? (?: [eyp]b | [EYP] | [eyp](?=a) ) | t )?  # don't think that you are, never called you
     [msf]{0,3}
-    (?: a [mf]{0,2} ([hH]{0,2}[hHiI]) | ([hHkKD]) )""",
-    re.VERBOSE,
-)
+    (?: a [mf]{0,2} ([hH]{0,2}[hHiI]) | ([hHkKD]) )"""
+_NOT = re.compile(rb"n (?<!qn)" + _DENIED, re.VERBOSE)
+_NOBODY = re.compile(rb"N (?=m?v)" + _DENIED, re.VERBOSE)
 _PAUSE = re.compile(rb"\n|! ")
-_HARM = re.compile(rb"[kK](?:(z)|y(?<!Ky)|y(?!a)|Y[^^]?o)")  # not "kill your battery"
+_HARM = re.compile(rb"k(?:(z)|y|Y[^^]?o)")  # not "kill your battery"
+_DOUBTFUL_HARM = re.compile(rb"K(?:(z)|y(?!a)|Y[^^]?o)")
 _WISHED_HARM = re.compile(rb"ywm?(BD)")  # you deserve to be shot
 _IDENTITY = re.compile(rb"g")
 
@@ -88,12 +89,12 @@ class Context:
     ) -> NDArray[np.int32]:
         """Changes `ids`, whose words begin at `places` in the `folded` text."""
         roles = bytearray(self._roles.take(ids))
-        for denial in _DENIAL.finditer(roles):
+        for denial in (*_NOT.finditer(roles), *_NOBODY.finditer(roles)):
             if _PAUSE.search(folded, places[denial.start()], places[denial.end() - 1]):
                 continue  # No I don't, stupid.
             start, end = denial.span(denial.lastindex or 0)
             ids[start:end], roles[start:end] = self._denied, b"-" * (end - start)
-        for harm in _HARM.finditer(roles):
+        for harm in (*_HARM.finditer(roles), *_DOUBTFUL_HARM.finditer(roles)):
             if harm[1] or _INTENT.search(roles, harm.start() - _REACH, harm.start()):
                 ids[harm.start() : harm.end()] = self._threat
         for harm in _WISHED_HARM.finditer(roles):

@@ -10,7 +10,7 @@ from .characters import PADDING, Folded
 # A word's key is its first 16 bytes, padded with zeros, as two 64-bit numbers.
 _KEY = np.dtype(f"V{PADDING}")
 _MASKS = (np.tri(PADDING + 1, PADDING, -1, np.uint8) * 255).view(np.uint64)
-_MULTIPLIERS = np.array([0x9E3779B97F4A7C15, 0xC2B2AE3D27D4EB4F], np.uint64)
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 class WordIndex:
@@ -38,4 +38,4 @@ class WordIndex:
         return ids, (halves_differ.view(np.uint16).ravel() != 0).nonzero()[0]
 
     def _slots(self, keys: NDArray[np.uint64]) -> NDArray[np.int64]:
-        return (keys @ _MULTIPLIERS >> self._shift).view(np.int64)
+        return ((keys[:, 0] + keys[:, 1]) * _GOLDEN_RATIO >> self._shift).view(np.int64)

@@ -1,15 +1,18 @@
-"""Reads a word that is not in the vocabulary: undoes its disguise, or backs off to its start."""
+"""Reads words that are not in the vocabulary: undoes a disguise, or backs off to a word's start."""
 
 import itertools
 import re
+import struct
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .characters import FOREIGN, SPACED
 from .joined import Splitter
 from .slips import LONGEST_WORD, Speller
+from .stems import Stems
 
 UNKNOWN = "¿"
 NUMBER = "0"
@@ -19,6 +22,7 @@ STEM_END = "-"
 STEM_LENGTHS = (6, 5, 4, 3)
 
 _COMMON = 10_000
+_pack = struct.Struct("i").pack
 # As tables these are strings: translating with a dict raises an error for each absent letter.
 _LEET = bytes.maketrans(b"0345789@$!+|", b"oeastbgasitl").decode("latin-1")
 _LEET_AND_MASKS = _LEET.translate(str.maketrans(f"1#%{FOREIGN}", "i***"))
@@ -33,14 +37,62 @@ class Lexicon:
         self.rank = dict(zip(words, range(len(words)), strict=True))
         self._rude = dict(zip(rude, range(-len(rude), 0), strict=True))
         self._words = words
-        self._by_length: dict[int, tuple[list[str], np.ndarray]] = {}
 
     def read(self, word: str) -> list[str]:
-        """The entries of the vocabulary that stand for `word`. Takes time linear in its length."""
-        if word in self.rank:
+        """The entries of the vocabulary that stand for `word`."""
+        return [self._words[id_] for id_ in memoryview(self.read_all([word])[word]).cast("i")]
+
+    def read_all(self, words: Iterable[str]) -> dict[str, bytes]:
+        """The ids that stand for each folded word, and for some of their parts, as packed int32.
+
+        Takes time linear in their length, and far less for many at once than for each alone.
+        """
+        rank = self.rank
+        readings: dict[str, bytes] = {}
+        parted: dict[str, list[str]] = {}
+        unknown: list[str] = []
+        for word in words:
+            if word.isalpha() and word not in rank:
+                unknown.append(word)
+            elif len(parts := self._parts(word)) == 1 and parts[0] in rank:
+                readings[word] = _pack(rank[parts[0]])
+            else:
+                parted[word] = parts
+                unknown += itertools.filterfalse(rank.__contains__, parts)
+        if unknown:
+            readings |= self._read_letters(unknown)
+        for word, parts in parted.items():
+            readings[word] = b"".join([readings.get(part) or _pack(rank[part]) for part in parts])
+        return readings
+
+    def _read_letters(self, words: list[str]) -> dict[str, bytes]:
+        squeezed = {word: _STRETCH.sub(r"\1\1", word) for word in filter(_STRETCH.search, words)}
+        guesses = self._guess(list(map(squeezed.get, words, words)))
+        readings = dict(zip(words, guesses, strict=True))
+        for word in squeezed:
+            if plain := self._unstretch(word):
+                readings[word] = self._packed([plain])
+        return readings
+
+    def _guess(self, words: list[str]) -> list[bytes]:
+        readings = self._stems.find(words).view("V4").tolist()  # each id, packed
+        corrections, split = self._speller.correct(words), self._splitter.split
+        for place, word in enumerate(words):
+            if word in corrections:
+                readings[place] = self._packed([GUESS, corrections[word]])
+            elif pieces := split(word):
+                readings[place] = self._packed([GUESS, *pieces])
+            elif len(word) > 15 and (pieces := split(word, loosely=True)):
+                readings[place] = self._packed(self._read_pieces(pieces))
+        return readings
+
+    def _packed(self, entries: list[str]) -> bytes:
+        return b"".join(map(_pack, map(self.rank.__getitem__, entries)))
+
+    def _parts(self, word: str) -> list[str]:
+        """Entries of the vocabulary, and runs of letters that are still to be read."""
+        if word in self.rank or word.isalpha():
             return [word]
-        if word.isascii() and word.isalpha():
-            return self._read_letters(word)
         if word.isdigit():
             return [NUMBER]
         if word[0] == SPACED:
@@ -50,21 +102,9 @@ class Lexicon:
             return self._read_pieces(pieces) if pieces else self._read_symbols(plain)
         return self._read_symbols(word)
 
-    def _read_letters(self, word: str) -> list[str]:
-        if _STRETCH.search(word):
-            if plain := self._unstretch(word):
-                return [plain]
-            word = _STRETCH.sub(r"\1\1", word)
-        if plain := self._speller.correct(word):
-            return [GUESS, plain]
-        if pieces := self._splitter.split(word):
-            return [GUESS, *pieces]
-        if len(word) > 15 and (pieces := self._splitter.split(word, loosely=True)):
-            return self._read_pieces(pieces)
-        return [self._stem(word)]
-
     def _read_pieces(self, pieces: list[str]) -> list[str]:
-        return [piece if piece in self.rank else self._stem(piece) for piece in pieces]
+        stems: list[int] = self._stems.find(pieces).tolist()
+        return [self._words[id_] for id_ in map(self.rank.get, pieces, stems)]
 
     def _read_symbols(self, word: str) -> list[str]:
         word = word.strip("'").rstrip("!").removesuffix("'s")
@@ -89,11 +129,11 @@ class Lexicon:
         elif len(parts) > 2 and not all(map(self.rank.__contains__, parts)):
             plain = word.translate(_LEET).replace("1", "i").replace("'", "")
             if plain.isalpha() and sum(map(str.isalpha, word)) * 2 >= len(word):
-                return self.read(plain)
+                return [plain]
         entries: list[str] = []
         for part in parts:
             for piece in [part] if part in self.rank else part.split("'"):
-                entries += self.read(piece)
+                entries += self._parts(piece)
         return entries
 
     def _unleet(self, word: str) -> str | None:
@@ -114,25 +154,14 @@ class Lexicon:
 
     def _unmask(self, word: str) -> str | None:
         masked = word.translate(_LEET_AND_MASKS)
-        if not masked.strip("*") or len(word) < 3:
+        if not masked.strip("*") or len(word) < 3 or len(word) not in self._by_length:
             return None
         if FOREIGN in word and (masked.count("*") > 1 or len(word) < 5):
             return None
-        if len(word) not in self._by_length:
-            entries = [entry for entry in self._likely if len(entry) == len(word)]
-            letters = np.frombuffer("".join(entries).encode(), np.uint8).reshape(-1, len(word))
-            self._by_length[len(word)] = entries, letters.T.copy()
         entries, letters = self._by_length[len(word)]
         pattern = np.frombuffer(masked.encode("latin-1"), np.uint8)[:, None]
         matches = np.flatnonzero(((letters == pattern) | (pattern == ord("*"))).all(axis=0))
         return entries[matches[0]] if len(matches) else None
-
-    def _stem(self, word: str) -> str:
-        stems = self._stems
-        for length in STEM_LENGTHS:
-            if (opening := word[:length]) in stems:
-                return stems[opening]
-        return UNKNOWN
 
     def _likeliest(self, candidates: Iterable[str]) -> str | None:
         likeliest, best = None, len(self.rank)
@@ -147,8 +176,19 @@ class Lexicon:
         return [*self._rude, *plain]
 
     @cached_property
-    def _stems(self) -> dict[str, str]:
-        return {word[:-1]: word for word in self._words if word[-1] == STEM_END}
+    def _by_length(self) -> dict[int, tuple[list[str], NDArray[np.uint8]]]:
+        """The likely words of each length, and their letters with a row for each place."""
+        tables = {}
+        for length, group in itertools.groupby(sorted(self._likely, key=len), len):
+            entries = list(group)
+            letters = np.frombuffer("".join(entries).encode(), np.uint8).reshape(-1, length)
+            tables[length] = entries, letters.T.copy()
+        return tables
+
+    @cached_property
+    def _stems(self) -> Stems:
+        ids = {word[:-1]: id_ for word, id_ in self.rank.items() if word[-1] == STEM_END}
+        return Stems(ids, self.rank[UNKNOWN])
 
     @cached_property
     def _speller(self) -> Speller:

@@ -1,56 +1,85 @@
-"""Corrects a word that is one slip from a likely one: a letter dropped, added, changed or moved."""
+"""Corrects words that are one slip from a likely one: a letter dropped, added, changed or moved.
 
-import math
-from collections.abc import Sequence
+Two words are that near if they share a key. A word's keys stand for its letters in any order
+between the first and the last, for its spelling, and for its spelling less each letter but the
+first. Each is a 64-bit weighted sum of the letters, so one product of matrices gives a batch's.
+"""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
 
 LONGEST_WORD = 24
 
-# By length, the places of the letters that each cut leaves. With a word as the table, one call of
-# `translate` turns these into all its shortened spellings.
-_CUTS = [
-    b"\xff".join(bytes([*range(cut), *range(cut + 1, size)]) for cut in range(1, size))
-    for size in range(LONGEST_WORD + 2)
-]
-_PRIMES = [n for n in range(2, 102) if all(n % divisor for divisor in range(2, n))]
-_PRIME_OF = bytes.maketrans(b"etaoinsrhldcumfpgwybvkxjqz", bytes(_PRIMES))
+_WHOLE_KEYS = 2
+"""So many of a word's keys, the first, leave no letter out."""
+_WORDS_AT_ONCE = 4096
+_SIEVE_BITS = 20
 
 
 class Speller:
     def __init__(self, likely: Sequence[str]) -> None:
         """`likely` is in order of frequency."""
-        self._likely: dict[str, list[str]] = {}
-        for word in likely:
-            if len(word) <= LONGEST_WORD + 1:
-                self._likely.setdefault(word[0], []).append(word)
-        self._near: dict[str, dict[bytes | int, str]] = {}
+        self._likely = [word for word in likely if len(word) <= LONGEST_WORD + 1]
+        keys, owners, kinds = _keys(self._likely)
+        # A key goes to the commonest word that has it whole, or else to the commonest that has it.
+        order = np.argsort(kinds >= _WHOLE_KEYS, kind="stable")
+        self._keys, firsts = np.unique(keys[order], return_index=True)
+        self._owners = owners[order[firsts]]
+        # Few keys are shared, and this rules most out faster than a search would.
+        self._sieve = np.zeros(1 << _SIEVE_BITS, np.bool_)
+        self._sieve[_slots(self._keys)] = True
 
-    def correct(self, word: str) -> str | None:
-        """`word` is of lower-case ASCII letters."""
-        if not 4 <= len(word) <= LONGEST_WORD:
-            return None
-        near, letters = self._near.get(word[0]) or self._index(word[0]), word.encode()
-        if match := near.get(_scrambled(letters)) or near.get(letters):
-            return match
-        for match in filter(None, map(near.get, _shortened(letters))):
-            # So short a word is one change away from too many others.
-            if len(word) > 5 or set(match) == set(word):
-                return match
-        return None
+    def correct(self, words: Iterable[str]) -> dict[str, str]:
+        """The correction of each word that has one. All are of lower-case ASCII letters."""
+        words = [word for word in words if 4 <= len(word) <= LONGEST_WORD]
+        corrections: dict[str, str] = {}
+        for first in range(0, len(words), _WORDS_AT_ONCE):
+            for owner, kind, likely in self._shared_keys(words[first : first + _WORDS_AT_ONCE]):
+                word, match = words[first + owner], self._likely[likely]
+                # So short a word is one change away from too many others.
+                if len(word) > 5 or kind < _WHOLE_KEYS or set(match) == set(word):
+                    corrections.setdefault(word, match)
+        return corrections
 
-    def _index(self, initial: str) -> dict[bytes | int, str]:
-        """No slip is in the first letter, so the work of indexing is done a letter at a time."""
-        likely = [(word.encode(), word) for word in reversed(self._likely.get(initial, ()))]
-        near: dict[bytes | int, str]
-        near = {key: word for letters, word in likely for key in _shortened(letters)}
-        near |= {key: word for letters, word in likely for key in (letters, _scrambled(letters))}
-        self._near[initial] = near
-        return near
-
-
-def _shortened(letters: bytes) -> list[bytes]:
-    return _CUTS[len(letters)].translate(letters.ljust(256)).split()
+    def _shared_keys(self, words: Sequence[str]) -> Iterable[tuple[int, int, int]]:
+        """For each: which word has it, which of that word's keys it is, and which likely word."""
+        keys, owners, kinds = _keys(words)
+        (sifted,) = self._sieve.take(_slots(keys)).nonzero()
+        keys = keys[sifted]
+        places = self._keys.searchsorted(keys)
+        shared = self._keys.take(places, mode="clip") == keys
+        found, likely = sifted[shared], self._owners[places[shared]]
+        return zip(owners[found].tolist(), kinds[found].tolist(), likely.tolist(), strict=True)
 
 
-def _scrambled(letters: bytes) -> int:
-    """The same whatever the order of the letters before the last, as each has its own prime."""
-    return math.prod(letters.translate(_PRIME_OF)) << 8 | letters[-1]
+def _keys(words: Sequence[str]) -> tuple[NDArray[np.uint64], NDArray[np.int64], NDArray[np.int64]]:
+    """All the words' keys, and for each which word has it and which of that word's keys it is."""
+    # The last letter is repeated in front, so that it has a fixed place and there is one a key.
+    letters = np.array([word[-1] + word for word in words], np.str_)[:, None].view(np.uint32)
+    width, present = letters.shape[1], letters != 0
+    keys = _LETTERS.take(letters, mode="clip") @ _WEIGHTS[:width, :width]
+    owners, kinds = present.nonzero()
+    return keys[present], owners, kinds
+
+
+def _slots(keys: NDArray[np.uint64]) -> NDArray[np.int64]:
+    return (keys >> 64 - _SIEVE_BITS).view(np.int64)
+
+
+def _random(seed: bytes, count: int) -> list[int]:
+    return np.frombuffer(hashlib.shake_128(seed).digest(8 * count), np.uint64).tolist()
+
+
+def _weights(longest: int) -> NDArray[np.uint64]:
+    """A row for each place in a word, and a column for each key."""
+    last, first, inner, *places = _random(b"places", 3 + longest)
+    scrambled = [last, first, *[inner] * (longest - 1)]
+    shortened = [[0, *places[:cut], 0, *places[cut:-1]] for cut in range(1, longest)]
+    return np.array([scrambled, [0, *places], *shortened], np.uint64).T
+
+
+_LETTERS = np.array([0, *_random(b"letters", 127)], np.uint64)
+_WEIGHTS = _weights(LONGEST_WORD + 1)

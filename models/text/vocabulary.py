@@ -1,7 +1,7 @@
 """Texts in, token ids out."""
 
 from collections.abc import Sequence
-from itertools import chain
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -30,7 +30,7 @@ class Tokens(NamedTuple):
 
     def windows(self, size: int, overlap: int) -> "tuple[Tokens, NDArray[np.int64]]":
         """Overlapping spans of at most `size` that cover each span, and the first one of each."""
-        if self.lengths.max() <= size:
+        if len(self.ids) <= size or self.lengths.max() <= size:
             return self, np.arange(len(self.starts))
         counts = np.maximum(1, -((overlap - self.lengths) // (size - overlap)))
         # A span's windows are equally long, so that none is a scrap read out of context.
@@ -54,6 +54,8 @@ class Tokens(NamedTuple):
 
     def flat(self) -> NDArray[np.int32]:
         """Each span's ids, one span after another."""
+        if len(self.starts) == 1:
+            return self.ids[self.starts[0] :][: self.lengths[0]]
         ends = self.lengths.cumsum()
         shifts = (self.starts - (ends - self.lengths)).repeat(self.lengths)
         return self.ids.take(shifts + np.arange(len(shifts)))
@@ -86,29 +88,33 @@ class Vocabulary:
         ids, absent = self._index.find(folded)
         if not len(absent):
             return context(ids, folded.text, folded.starts) if context else ids
-        text, known = folded.text.decode("latin-1"), self._readings
+        text = folded.text.decode("latin-1")
         spans = zip(folded.starts[absent].tolist(), folded.lengths[absent].tolist(), strict=True)
-        readings = [known[text[start : start + length]] for start, length in spans]
+        readings = self._readings.of([text[start : start + length] for start, length in spans])
         counts = np.ones(len(ids), np.intp)
-        counts[absent], ids[absent] = list(map(len, readings)), _ABSENT
+        counts[absent] = np.fromiter(map(len, readings), np.intp) // ids.itemsize
+        ids[absent] = _ABSENT
         ids = ids.repeat(counts)
-        ids[ids == _ABSENT] = list(chain.from_iterable(readings))
+        ids[ids == _ABSENT] = np.frombuffer(b"".join(readings), np.int32)
         return context(ids, folded.text, folded.starts.repeat(counts)) if context else ids
 
 
-class _Readings(dict[str, tuple[int, ...]]):
-    """The ids of the words that the index lacks, remembered because reading them is slow."""
+class _Readings(dict[str, bytes]):
+    """The packed ids of the words that the index lacks, remembered because reading them is slow."""
 
     def __init__(self, lexicon: Lexicon) -> None:
-        super().__init__({"": ()})
-        self._read, self._id = lexicon.read, lexicon.rank.__getitem__
+        super().__init__({"": b""})
+        self._read_all = lexicon.read_all
 
-    def __missing__(self, word: str) -> tuple[int, ...]:
-        ids = tuple(map(self._id, self._read(word)))
-        if len(word) <= _LONGEST_CACHED:
-            if len(self) >= _CACHED_WORDS:
-                # The newest go first, which leaves the commonest: they were met early.
-                for _ in range(_CACHED_WORDS // 2):
-                    self.popitem()
-            self[word] = ids
-        return ids
+    def of(self, words: list[str]) -> list[bytes]:
+        new = self._read_all(set(filterfalse(self.__contains__, words)))
+        self.update(new)
+        readings = list(map(self.__getitem__, words))
+        for word in new:
+            if len(word) > _LONGEST_CACHED:
+                del self[word]
+        if len(self) > _CACHED_WORDS:
+            # The newest go first, which leaves the commonest: they were met early.
+            for _ in range(len(self) - _CACHED_WORDS // 2):
+                self.popitem()
+        return readings

@@ -93,3 +93,11 @@ def test_unique_words_do_not_grow_the_cache_without_bound(monkeypatch):
         vocabulary.encode(["".join(rng.choices(string.ascii_lowercase, k=size))])
         assert len(vocabulary._readings) <= 200
     assert max(map(len, vocabulary._readings)) < 100
+
+
+def test_a_batch_with_more_new_words_than_the_cache_holds_is_read_whole(monkeypatch):
+    monkeypatch.setattr(module, "_CACHED_WORDS", 20)
+    vocabulary = Vocabulary(WORDS.words, WORDS.rude)
+    texts = [f"qz{letter}x's stu{letter}pid" for letter in string.ascii_lowercase]
+    np.testing.assert_array_equal(vocabulary.encode(texts).ids, WORDS.encode(texts).ids)
+    assert len(vocabulary._readings) <= 20
