@@ -13,6 +13,8 @@ from .text.vocabulary import Tokens
 from .windowed import WindowedScorer
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+_BLOCK_TOKENS = 25_000
+"""Features are summed for about so many at once, so that every array stays in the cache."""
 
 
 class SparseRows(NamedTuple):
@@ -35,17 +37,18 @@ class Features:
     def __init__(self, architecture: Architecture, weights: dict[str, np.ndarray]) -> None:
         self._weighting, self._smoothing = architecture.weighting, architecture.smoothing
         self._terms = weights["terms"]
+        self._stemmed = not np.array_equal(self._terms, np.arange(len(self._terms)))
         self._idf = weights["idf"]
         self._pairs = pairs = weights["pairs"]
         # One probe a pair. Of two that share a slot, which few do, the commoner keeps it.
         bits = len(pairs).bit_length() + 3
         self._shift = np.uint64(64 - bits)
         slots, commonest = np.unique(self._slot(pairs), return_index=True)
-        self._pair_in_slot = np.zeros(1 << bits, np.uint32)
+        self._pair_in_slot = np.zeros(1 << bits, np.min_scalar_type(len(pairs)))
         self._pair_in_slot[slots] = commonest
 
     def __call__(self, tokens: Tokens) -> SparseRows:
-        terms = self._terms.take(tokens.flat())
+        terms = self._terms.take(tokens.flat()) if self._stemmed else tokens.flat()
         # A cell is its row and column in one number. Narrow ones sort twice as fast.
         bits, count = len(self._idf).bit_length(), len(tokens.lengths)
         kind = np.uint32 if count << bits < 1 << 32 else np.uint64
@@ -77,12 +80,14 @@ class Features:
 
 
 class LinearScorer(WindowedScorer):
-    chunk_characters = 1 << 17  # every array stays in the processor's cache
+    chunk_characters = 1 << 19  # new words are read faster many at a time
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         self._features = Features(model.architecture, model.weights)
-        self._table = model.weights["table"]
+        # numpy gathers rows twice as fast when their width is a power of two.
+        padding = (1 << (len(self.labels) - 1).bit_length()) - len(self.labels)
+        self._table = np.pad(model.weights["table"], ((0, 0), (0, padding)))
         self._bias = model.weights["output.bias"]
         self._phrase = model.architecture.phrase
         self._overlap = int(self._phrase * model.architecture.phrase_overlap)
@@ -97,16 +102,25 @@ class LinearScorer(WindowedScorer):
         return np.concatenate([self._chunk_logits(windows) for windows in chunks]) + self._bias
 
     def _chunk_logits(self, windows: Tokens) -> NDArray[np.float32]:
-        logits = self._sums(windows)
-        if self._phrase:
-            self._raise_to_worst_phrase(logits, windows)
+        """Polite words around abuse dilute it, so a long text also answers for its worst phrase."""
+        if not (self._phrase and (alarming := self._alarming_phrases(windows))):
+            return self._sums(windows)
+        phrases, long, firsts = alarming
+        starts = np.concatenate([windows.starts, phrases.starts])
+        lengths = np.concatenate([windows.lengths, phrases.lengths])
+        sums, count = self._sums(Tokens(windows.ids, starts, lengths)), len(windows.starts)
+        logits, worst = sums[:count], np.maximum.reduceat(sums[count:], firsts)
+        worst -= (self._sure - worst).clip(0, self._phrase_penalty)
+        logits[long] = np.maximum(logits[long], worst)
         return logits
 
-    def _raise_to_worst_phrase(self, logits: NDArray[np.float32], windows: Tokens) -> None:
-        """Polite words around abuse dilute it, so a long text also answers for its worst phrase."""
+    def _alarming_phrases(
+        self, windows: Tokens
+    ) -> tuple[Tokens, NDArray[np.int64], NDArray[np.int64]] | None:
+        """The phrases, the long windows that they are from, and each such window's first one."""
         (alarms,) = self._alarming.take(windows.ids).nonzero()
         if not len(alarms):
-            return
+            return None
 
         def alarmed(spans: Tokens) -> NDArray[np.bool_]:
             ends = spans.starts + spans.lengths
@@ -114,14 +128,20 @@ class LinearScorer(WindowedScorer):
 
         (long,) = (alarmed(windows) & (windows.lengths > 2 * self._phrase)).nonzero()
         if not len(long):
-            return
+            return None
         phrases, firsts = windows.take(long).windows(self._phrase, self._overlap)
         (chosen,) = alarmed(phrases).nonzero()
-        worst = np.maximum.reduceat(self._sums(phrases.take(chosen)), chosen.searchsorted(firsts))
-        worst -= (self._sure - worst).clip(0, self._phrase_penalty)
-        logits[long] = np.maximum(logits[long], worst)
+        return phrases.take(chosen), long, chosen.searchsorted(firsts)
 
     def _sums(self, spans: Tokens) -> NDArray[np.float32]:
+        if len(spans.ids) <= _BLOCK_TOKENS:
+            return self._block_sums(spans)
+        (lasts,) = np.diff(spans.lengths.cumsum() // _BLOCK_TOKENS).nonzero()
+        blocks = np.split(np.arange(len(spans.starts)), lasts + 1)
+        return np.concatenate([self._block_sums(spans.take(rows)) for rows in blocks])
+
+    def _block_sums(self, spans: Tokens) -> NDArray[np.float32]:
         values, columns, row_starts = self._features(spans)
-        products = np.multiply(self._table.take(columns, axis=0).T, values, order="C")
+        weights = self._table.take(columns, axis=0).T[: len(self.labels)]
+        products = np.multiply(weights, values, order="C")
         return np.add.reduceat(products, row_starts[:-1], axis=1).T

@@ -146,6 +146,12 @@ def test_context_never_reaches_into_the_next_comment(comments):
     np.testing.assert_allclose(SCORER.logits(texts), alone, atol=1e-4)
 
 
+def test_a_batch_of_several_blocks_is_scored_as_each_comment_is_alone():
+    texts = [f"{POLITE * size} you are {insult}" for size in (0, 1, 90) for insult in INSULTS]
+    alone = np.concatenate([SCORER.logits([text]) for text in texts])
+    np.testing.assert_allclose(SCORER.logits(texts), alone, atol=1e-4)
+
+
 def test_rows_past_32_bits_get_the_same_features():
     features, tokens = Features(MODEL.architecture, MODEL.weights), MODEL.vocabulary.encode(["a b"])
     many = Tokens(tokens.ids, tokens.starts.repeat(70_000), tokens.lengths.repeat(70_000))
