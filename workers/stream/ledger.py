@@ -21,7 +21,7 @@ class Batch:
     finished: bool = False
     committed: bool = False
     abandoned: bool = False
-    """A rebalance has taken the batch back. It will be fetched again, here or elsewhere."""
+    """A rebalance or an error has ended it. It will be fetched again, here or elsewhere."""
 
 
 class Ledger:
@@ -37,6 +37,10 @@ class Ledger:
     def waiting(self) -> Batch | None:
         return self.open[-1] if self.open and not self.open[-1].begun else None
 
+    @property
+    def busy(self) -> bool:
+        return any(batch.begun and not (batch.finished or batch.abandoned) for batch in self.open)
+
     def add(self, batch: Batch) -> bool:
         """False if it joined the batch that is waiting, and so needs no event of its own."""
         if not (waiting := self.waiting):
@@ -49,7 +53,6 @@ class Ledger:
 
     def finish(self, batch: Batch) -> None:
         batch.finished = True
-        batch.records = []
         while self.open and self.open[0].finished:
             self.uncommitted.append(self.open.popleft())
             self.safe.update(self.uncommitted[-1].ends)
