@@ -38,10 +38,6 @@ class Lexicon:
         self._rude = dict(zip(rude, range(-len(rude), 0), strict=True))
         self._words = words
 
-    def read(self, word: str) -> list[str]:
-        """The entries of the vocabulary that stand for `word`."""
-        return [self._words[id_] for id_ in memoryview(self.read_all([word])[word]).cast("i")]
-
     def read_all(self, words: Iterable[str]) -> dict[str, bytes]:
         """The ids that stand for each folded word, and for some of their parts, as packed int32.
 

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..recipes import Recipe
 from ..text.characters import START, folded_words
 from ..text.context import STAND_INS
-from ..text.lexicon import STEM_END, STEM_LENGTHS, UNKNOWN, Lexicon
+from ..text.lexicon import STEM_END, STEM_LENGTHS, UNKNOWN
 from ..text.vocabulary import MARKS, Vocabulary
 from .rows import Rows
 
@@ -45,18 +45,26 @@ def choose_vocabulary(
         if word in known and word not in MARKS and word.isalpha()
         if count >= max(_RUDE_MIN_COUNT, _RUDE_SHARE * counts[word])
     ]
-    lexicon, rude_set = Lexicon(kept, rude), set(rude)
+    reader = Vocabulary(kept, rude)
     # Real words that would be mistaken for rude ones, such as Penistone.
-    innocent = [
-        word
-        for word in dict.fromkeys(listed)
-        if word not in known
-        and _PLAIN.fullmatch(word)
-        and rude_set.intersection(lexicon.read(word))
+    left_out = [
+        word for word in dict.fromkeys(listed) if word not in known and _PLAIN.fullmatch(word)
     ]
-    unread = [word for word in plain if lexicon.read(word) == [UNKNOWN]]
+    rude_set, readings = set(rude), zip(left_out, _read(reader, left_out), strict=True)
+    innocent = [word for word, entries in readings if rude_set.intersection(entries)]
+    readings = zip(plain, _read(reader, plain), strict=True)
+    unread = [word for word, entries in readings if entries == [UNKNOWN]]
     extra = [*innocent[: (recipe.vocabulary - room) // 2], *_stems(unread, counts)]
     return Vocabulary([*kept, *extra[: max(0, recipe.vocabulary - len(kept))]], rude)
+
+
+def _read(vocabulary: Vocabulary, words: Sequence[str]) -> Iterator[list[str]]:
+    """The entries that stand for each word."""
+    for first in range(0, len(words), _BATCH):
+        ids, starts, lengths = vocabulary.encode(words[first : first + _BATCH])
+        entries = [vocabulary.words[id_] for id_ in ids.tolist()]
+        for start, length in zip(starts, lengths, strict=True):
+            yield entries[start + 1 : start + length]
 
 
 def _count(texts: Sequence[str]) -> dict[str, int]:
