@@ -33,7 +33,7 @@ _PLAUSIBLE_YEARS = range(1980, 2200)
 _NOBODY = frozenset(["", "[deleted]"])
 _NULL_CELLS = _NOBODY | {"NULL", "null", "\\N", "NA", "N/A", "#N/A", "None", "<NA>"}
 _NULL_CELLS |= {"NaN", "nan", "NaT"}
-ROUNDED = re.compile(r"\d[.,]\d+[Ee]\+\d+")
+ROUNDED = re.compile(r"-?\d[.,]\d+[Ee]\+\d+")
 """By a spreadsheet, which may keep as few as six digits."""
 _WHOLE_FLOAT = re.compile(r"-?\d+(?:\.0|\.\d+[Ee]\+?\d+|[Ee]\+\d+)")
 _DECISIONS = {

@@ -31,6 +31,9 @@ def read_parquet(source: Source, fields: Mapping[str, str]) -> Reading:
         if pa.types.is_timestamp(column.type):
             # Python's times stop at microseconds, and the zone changes nothing of the instant.
             column = column.cast(pa.timestamp("us"), safe=False)
+        elif pa.types.is_float32(column.type):
+            # These are rounded from 2**24 on, which a spreadsheet's spelling lets the reader see.
+            return [f"{n:E}" if n and abs(n) >= 2**24 else n for n in column.to_pylist()]
         return column.to_pylist()
 
     def records() -> Iterator[Record]:

@@ -1,5 +1,9 @@
 """Finding columns, and reading ids, authors and labels from them."""
 
+import io
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from douse.schemas.errors import UserError
@@ -80,6 +84,14 @@ def test_a_large_id_is_whole_or_rejected(dump_of, layout, field):
     for rounded in (float(2**53 + 1), -1.2345678901234568e18, 1e22, "1.2345678901234568E18"):
         (row,) = dump_of(layout % (field, rounded))
         assert row.cause.startswith(f"bad {field}: it was rounded")
+
+
+def test_an_id_that_single_precision_rounded_is_rejected(dump_of):
+    authors = pa.array([2.0**24 - 1, None, 2.0**24 + 1, -(2.0**24) - 1], pa.float32())
+    pq.write_table(pa.table({"text": list("abcd"), "author_id": authors}), file := io.BytesIO())
+    whole, nobody, *rounded = dump_of(file.getvalue())
+    assert (whole.comment.author_id, nobody.comment.author_id) == ("16777215", None)
+    assert [row.cause[:29] for row in rounded] == ["bad author_id: it was rounded"] * 2
 
 
 def test_unknown_labels_are_left_out_and_bad_ones_rejected(dump_of):
