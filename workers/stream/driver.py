@@ -122,8 +122,9 @@ class BatchConsumer(stock.Consumer):
         self._changed.set()
 
     def give_up(self, batch: Batch) -> None:
-        """This batch is never finished, and no other is begun."""
-        self._leaving = batch.abandoned = True
+        """Neither this batch nor a later one is finished, and no other is begun."""
+        self._leaving = True
+        self.ledger.abandon_from(batch)
 
     async def leave(self) -> None:
         """Finishes the batches in hand if it can, commits, and leaves the group."""

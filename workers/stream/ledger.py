@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from aiokafka import TopicPartition
 
@@ -61,6 +62,12 @@ class Ledger:
         for batch in batches:
             batch.committed = True
         self.uncommitted = [batch for batch in self.uncommitted if not batch.committed]
+
+    def abandon_from(self, batch: Batch) -> None:
+        """With those after it, whose verdicts would otherwise be published ahead of its own."""
+        batch.abandoned = True
+        for later in dropwhile(lambda each: each is not batch, self.open):
+            later.abandoned = True
 
     def abandon(self) -> None:
         """For a consumer that is about to go back to its committed offsets."""

@@ -72,7 +72,7 @@ class Pipeline:
     def _judge(self, batch: Batch) -> tuple[Intake, list[Verdict], list[Escalation]]:
         """Steps 1 and 2, which block, in one trip off the loop."""
         intake = sort_records(batch.records, self._settings)
-        batch.records = []  # What is made next can reuse their memory, and the comments'.
+        batch.records = []  # Freed early, as the comments are, so that verdicts reuse the memory.
         self._flood_guard.check(len(intake.comments) + len(intake.dead), intake.dead)
         verdicts = self._score(intake, shed=self._should_shed(intake.stamps))
         intake.comments.clear()
