@@ -1,10 +1,12 @@
 """The message that douse reads."""
 
 import json
+import logging
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated, Any
 
 from pydantic import (
@@ -88,7 +90,13 @@ def make_comment(values: Mapping[str, Any]) -> Comment:
             if name in ("id", "text"):
                 raise BadMessage(describe_fault(fault)) from None
             fields.pop(name, None)
+            _warn_once(describe_fault(fault))
         return COMMENT_VALIDATOR.validate_python(fields)
+
+
+@lru_cache
+def _warn_once(cause: str) -> None:
+    logging.getLogger(__name__).warning("judging comments without a field (said once): %s", cause)
 
 
 def mended(values: Mapping[str, Any]) -> dict[str, Any]:

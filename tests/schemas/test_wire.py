@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from douse.models.scorer import LABELS
-from douse.schemas.comment import COMMENT_FIELDS, BadMessage
+from douse.schemas.comment import COMMENT_FIELDS, BadMessage, _warn_once
 from douse.schemas.settings import LabelPoints
 from douse.schemas.verdict import Label
 from douse.schemas.wire import decision_from, decode_comment, encode, parse_json
@@ -123,3 +123,11 @@ def test_any_bytes_give_a_comment_or_a_cause(payload):
         assert decode_comment(payload, {}).id
     except BadMessage as error:
         assert str(error).encode()
+
+
+def test_a_field_that_is_left_out_is_named_once(caplog):
+    _warn_once.cache_clear()
+    for _ in range(2):
+        assert decode_comment(b'{"id": 1, "text": "a", "author_id": 1e18}', {}).author_id is None
+    (message,) = caplog.messages
+    assert "bad author_id: it was rounded" in message
