@@ -6,9 +6,11 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Architecture:
-    encoder: Literal["linear", "lstm", "gru", "cnn"] = "lstm"
+    encoder: Literal["linear", "lstm", "gru", "cnn", "dilated"] = "lstm"
     window: int = 100
     """A comment is scored in windows of this many tokens, and gets each label's highest score."""
+    sentences: bool = False
+    """Whether a comment also answers for a sentence that alone is plainly abusive."""
 
     weighting: Literal["counts", "tfidf", "mean"] = "tfidf"
     """Of a linear model's terms. `mean` averages their pretrained vectors."""
@@ -22,7 +24,7 @@ class Architecture:
     width: int = 100
     """Of a token's vector."""
     hidden: int = 60
-    """Cells in each direction, or filters for each of the CNN's windows."""
+    """Cells in each direction, or filters in each convolution."""
     layers: int = 1
     bidirectional: bool = False
     pooling: Literal["max", "last"] = "max"

@@ -9,8 +9,8 @@ from multiprocessing.connection import Connection
 import joblib
 import numpy as np
 
-from .text.vocabulary import Tokens, Vocabulary
-from .windowed import chunked
+from .text.vocabulary import Vocabulary
+from .text.windows import Cutter, Windows, chunked
 
 _MOST_PROCESSES = 12
 """With more, the process that feeds them is the limit."""
@@ -21,16 +21,17 @@ _LEAST_PIECE, _LARGEST_PIECE = 1 << 14, 1 << 17
 class Encoders:
     """The processes start with the first large batch. Each ends when its link is closed."""
 
-    def __init__(self, vocabulary: Vocabulary, processes: int | None = None) -> None:
-        self._vocabulary = vocabulary
+    def __init__(self, cutter: Cutter, processes: int | None = None) -> None:
+        self._cutter = cutter
         self._processes = processes or min(joblib.cpu_count() - 1, _MOST_PROCESSES)
         self._idle: list[Connection] = []
 
-    def encode(self, texts: Sequence[str]) -> Iterator[Tokens]:
+    def cut(self, texts: Sequence[str], by_sentence: bool = False) -> Iterator[Windows]:
         """In chunks. The next is prepared while the caller works on one."""
         characters = sum(map(len, texts))
         if self._processes < 2 or characters < 4 * _LEAST_PIECE:
-            yield from map(self._vocabulary.encode, chunked(texts, 8 * _LARGEST_PIECE))
+            for chunk in chunked(texts, 8 * _LARGEST_PIECE):
+                yield self._cutter.cut(chunk, by_sentence)
             return
         # After a failure the links are dropped, so that no reply is taken for a later batch's.
         links, self._idle = self._idle or self._start(), []
@@ -40,14 +41,14 @@ class Encoders:
         def hand_out() -> list[Connection]:
             given = list(zip(links, pieces, strict=False))
             for link, piece in given:
-                link.send(piece)
+                link.send((piece, by_sentence))
             return links[: len(given)]
 
         busy = hand_out()
         while busy:
-            ids, lengths = map(np.concatenate, zip(*(link.recv() for link in busy), strict=True))
+            parts = [link.recv() for link in busy]
             busy = hand_out()
-            yield Tokens(ids, lengths.cumsum() - lengths, lengths)
+            yield Windows.joined(parts)
         self._idle = links
 
     def _start(self) -> list[Connection]:
@@ -58,8 +59,9 @@ class Encoders:
             with theirs:
                 context.Process(target=_serve, args=(theirs,), daemon=True).start()
             links.append(ours)
+        vocabulary, *rest = self._cutter
         for link in links:
-            link.send((self._vocabulary.words, self._vocabulary.rude))
+            link.send((vocabulary.words, vocabulary.rude, *rest))
         return links
 
 
@@ -67,7 +69,7 @@ def _serve(link: Connection) -> None:
     # A stop that is sent to the whole group must leave the parent to finish its batch.
     os.setpgid(0, 0)
     with suppress(EOFError, ConnectionError):
-        vocabulary = Vocabulary(*link.recv())
+        words, rude, *rest = link.recv()
+        cutter = Cutter(Vocabulary(words, rude), *rest)
         while True:
-            ids, _, lengths = vocabulary.encode(link.recv())
-            link.send((ids, lengths))
+            link.send(cutter.cut(*link.recv()))

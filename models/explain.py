@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .scorer import ModelError, Scorer
-from .windowed import chunked
+from .text.windows import chunked
 
 LEAST_EXPLAINED_SCORE = 0.05
 PASSAGE_WORDS = 20

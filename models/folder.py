@@ -13,7 +13,7 @@ from .architecture import Architecture
 from .scorer import LABELS, ModelError
 from .text.vocabulary import Vocabulary
 
-FORMAT = 2
+FORMAT = 3
 DESCRIPTION = "model.json"
 _VOCABULARY = "vocabulary.json"
 _WEIGHTS = "weights.safetensors"

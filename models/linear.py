@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 from .architecture import Architecture
 from .folder import Model
 from .text.context import Context
+from .text.index import slots
 from .text.vocabulary import Tokens
 from .windowed import WindowedScorer
 
-_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK_TOKENS = 25_000
 """Features are summed for about so many at once, so that every array stays in the cache."""
 
@@ -41,11 +41,10 @@ class Features:
         self._idf = weights["idf"]
         self._pairs = pairs = weights["pairs"]
         # One probe a pair. Of two that share a slot, which few do, the commoner keeps it.
-        bits = len(pairs).bit_length() + 3
-        self._shift = np.uint64(64 - bits)
-        slots, commonest = np.unique(self._slot(pairs), return_index=True)
-        self._pair_in_slot = np.zeros(1 << bits, np.min_scalar_type(len(pairs)))
-        self._pair_in_slot[slots] = commonest
+        self._slot_bits = len(pairs).bit_length() + 3
+        taken, commonest = np.unique(slots(pairs, self._slot_bits), return_index=True)
+        self._pair_in_slot = np.zeros(1 << self._slot_bits, np.min_scalar_type(len(pairs)))
+        self._pair_in_slot[taken] = commonest
 
     def __call__(self, tokens: Tokens) -> SparseRows:
         terms = self._terms.take(tokens.flat()) if self._stemmed else tokens.flat()
@@ -57,7 +56,7 @@ class Features:
         cells = rows + (terms.view(np.uint32) + len(self._pairs))
         if len(self._pairs):
             keys = pair_keys(terms)
-            pairs = self._pair_in_slot.take(self._slot(keys))
+            pairs = self._pair_in_slot.take(slots(keys, self._slot_bits))
             known = (self._pairs.take(pairs) == keys) & (rows[:-1] == rows[1:])
             cells = np.concatenate([cells, (rows[1:] + pairs).compress(known)])
         cells.sort()
@@ -75,15 +74,13 @@ class Features:
             values /= tokens.lengths.astype(np.float32).repeat(sizes)
         return SparseRows(values, columns, row_starts)
 
-    def _slot(self, keys: NDArray[np.uint64]) -> NDArray[np.int64]:
-        return (keys * _GOLDEN_RATIO >> self._shift).view(np.int64)
-
 
 class LinearScorer(WindowedScorer):
     chunk_characters = 1 << 19  # new words are read faster many at a time
 
     def __init__(self, model: Model) -> None:
-        super().__init__(model)
+        roles = model.weights.get("roles")
+        super().__init__(model, None if roles is None else Context(roles))
         self._features = Features(model.architecture, model.weights)
         # numpy gathers rows twice as fast when their width is a power of two.
         padding = (1 << (len(self.labels) - 1).bit_length()) - len(self.labels)
@@ -92,7 +89,6 @@ class LinearScorer(WindowedScorer):
         self._phrase = model.architecture.phrase
         self._overlap = int(self._phrase * model.architecture.phrase_overlap)
         self._phrase_penalty = model.weights["phrase_penalty"]
-        self._context = Context(model.weights["roles"]) if "roles" in model.weights else None
         # The penalty fades out as a phrase's logit nears this.
         self._sure = model.weights.get("phrase_sure", np.inf) - self._bias
         # Only phrases with one of these words are scored, which spares most of the work.

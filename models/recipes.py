@@ -91,15 +91,19 @@ _WIDE = Recipe(
     length=200, tail=50, window=400, epochs=5, patience=2, learning_rate=0.002, table_rate=0.0008,
     dropout=0.1, vector_dropout=0.27, token_dropout=0.04, clean_share=0.3,
 )  # fmt: skip
+_WIDE_DILATED = replace(
+    _WIDE, encoder="dilated", width=96, hidden=96, layers=3, bidirectional=False
+)
 
 RECIPES = {
     "default": replace(
-        _WIDE, width=64, hidden=48, head=96, window=256, epochs=14, patience=14, batch=256,
-        learning_rate=0.005, table_rate=0.003, vector_dropout=0.08, dropout=0.05,
-        token_dropout=0.03, clean_share=0.35, teachers=("wide",), temperature=2.0, harden=0.7,
-        extra_weight=0.5, gate_epochs=20,
+        _WIDE_DILATED, width=32, hidden=32, head=96, window=256, sentences=True, epochs=18,
+        patience=18, batch=256, learning_rate=0.005, table_rate=0.004, vector_dropout=0.08,
+        dropout=0.05, token_dropout=0.03, clean_share=0.5, temperature=2.0, harden=0.45,
+        teachers=("wide", "wide-dilated", "linear"), extra_weight=0.5, gate_epochs=20,
     ),
     "wide": _WIDE,
+    "wide-dilated": _WIDE_DILATED,
     # Bhattarai, 2018
     "linear": replace(
         _LINEAR, vocabulary=60_000, min_count=3, pairs=60_000, pair_weight=0.5, phrase=7,
@@ -162,7 +166,7 @@ def _parse(assignment: str) -> tuple[str, Any]:
             raise ModelError(f"{name} must be one of {', '.join(choices)}, not {text!r}")
         return name, choices[text.lower()]
     may_be_zero = name in _MAY_BE_ZERO or name.endswith(("dropout", "_epochs", "_overlap"))
-    limit = 1 if name in _SHARES else 10**7
+    limit = 1 if name in _SHARES else 10 if name == "layers" else 10**7
     try:
         value = kind(text)
     except ValueError:

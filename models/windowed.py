@@ -8,21 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .folder import Model
+from .sentences import with_worst_sentence
 from .text.context import Context
 from .text.vocabulary import Tokens
+from .text.windows import Cutter, Windows, chunked, one_after_another
 
 
 class WindowedScorer(ABC):
     chunk_characters: int
     """How much text is prepared at once, which bounds memory whatever the size of the batch."""
-    _context: Context | None = None
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, context: Context | None = None) -> None:
         self.name = model.name
         self.labels = model.labels
         self.thresholds = model.thresholds
-        self._vocabulary = model.vocabulary
-        self._window = model.architecture.window
+        self._cutter = Cutter(model.vocabulary, model.architecture.window, context)
+        self._sentences = model.architecture.sentences
 
     def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return np.reciprocal(1 + np.exp(-self.logits(texts).clip(-80, 80)))
@@ -30,20 +31,24 @@ class WindowedScorer(ABC):
     def logits(self, texts: Sequence[str]) -> NDArray[np.float32]:
         if not len(texts):
             return np.empty((0, len(self.labels)), np.float32)
+        if self._sentences:
+            return with_worst_sentence(texts, self.labels, self._worst_window)
+        return self._worst_window(texts)
+
+    def _worst_window(self, texts: Sequence[str], by_sentence: bool = False) -> NDArray[np.float32]:
         firsts: list[NDArray[np.int64]] = []
+        sizes: list[int] = []
 
-        def windows() -> Iterator[Tokens]:
-            seen = 0
-            for chunk in self._encode(texts):
-                spans, first = chunk.windows(self._window, self._window // 8)
-                firsts.append(first + seen)
-                seen += len(spans.starts)
-                yield spans
+        def chunks() -> Iterator[Tokens]:
+            for windows in self._cut(texts, by_sentence):
+                firsts.append(windows.firsts)
+                sizes.append(len(windows.spans.starts))
+                yield windows.spans
 
-        logits = self._window_logits(windows())
+        logits = self._window_logits(chunks())
         if len(logits) == len(texts):
             return logits
-        return np.maximum.reduceat(logits, np.concatenate(firsts))
+        return np.maximum.reduceat(logits, one_after_another(firsts, sizes))
 
     def rehearse(self) -> None:
         """Builds the tables and kernels that small batches would otherwise wait for, once each."""
@@ -57,16 +62,6 @@ class WindowedScorer(ABC):
     def _window_logits(self, chunks: Iterator[Tokens]) -> NDArray[np.float32]:
         """A row for each window. A chunk's text is prepared only when it is asked for."""
 
-    def _encode(self, texts: Sequence[str]) -> Iterator[Tokens]:
+    def _cut(self, texts: Sequence[str], by_sentence: bool) -> Iterator[Windows]:
         for chunk in chunked(texts, self.chunk_characters):
-            yield self._vocabulary.encode(chunk, self._context)
-
-
-def chunked(texts: Sequence[str], characters: int) -> Iterator[Sequence[str]]:
-    """Runs of texts, each with about that many characters."""
-    start = size = 0
-    for end, text in enumerate(texts, 1):
-        size += len(text) + 1
-        if size >= characters or end == len(texts):
-            yield texts[start:end]
-            start, size = end, 0
+            yield self._cutter.cut(chunk, by_sentence)

@@ -1,4 +1,4 @@
-"""Batches of similar length, so that little work is spent on padding."""
+"""Cuts spans into batches, so that little work is spent on padding."""
 
 from collections.abc import Iterator
 
@@ -10,7 +10,7 @@ def by_length(lengths: NDArray[np.int64], tokens: int, slack: int) -> Iterator[t
     """Cuts `lengths`, which descend, into batches of at most `tokens`: their rows and steps.
 
     A batch also ends where its padding passes `slack`, the tokens that one more call is worth.
-    torch prepares a kernel for each shape that it meets, so rows and steps are round numbers.
+    Rows and steps are round numbers.
     """
     start = 0
     while start < len(lengths):
@@ -19,5 +19,21 @@ def by_length(lengths: NDArray[np.int64], tokens: int, slack: int) -> Iterator[t
         rows = int(padding.searchsorted(slack, side="right"))
         if start + rows < len(lengths):
             rows = 1 << rows.bit_length() - 1
-        yield slice(start, start + rows), longest + -longest % (1 << (longest // 8).bit_length())
+        yield slice(start, start + rows), rounded_up(longest, among=4)
         start += rows
+
+
+def end_to_end(lengths: NDArray[np.int64], tokens: int) -> Iterator[tuple[slice, int]]:
+    """For a network that needs no padding: batches of about `tokens`, and their mean lengths."""
+    ends = lengths.cumsum()
+    start = done = 0
+    while start < len(lengths):
+        stop = max(start + 1, int(ends.searchsorted(done + tokens, side="right")))
+        size = int(ends[stop - 1]) - done
+        yield slice(start, stop), -(-size // (stop - start))
+        start, done = stop, done + size
+
+
+def rounded_up(size: int, among: int) -> int:
+    """To one of so many sizes in each doubling: torch prepares a kernel for each that it meets."""
+    return size + -size % (1 << (size // (2 * among)).bit_length())

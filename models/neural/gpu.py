@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..encoders import Encoders
 from ..folder import Model
-from ..text.vocabulary import Tokens
+from ..text.windows import Windows
 from .networks import Network
 from .scorer import NeuralScorer
 
@@ -20,19 +20,19 @@ _GRAPH_IDS = 1 << 15
 class GpuScorer(NeuralScorer):
     def __init__(self, model: Model, device: torch.device) -> None:
         super().__init__(model, device)
-        self._encoders = Encoders(model.vocabulary)
+        self._encoders = Encoders(self._cutter)
         with torch.cuda.device(device), torch.inference_mode():
             self._graphs = [_Graph(self._network, steps) for steps in _GRAPH_STEPS]
 
-    def _encode(self, texts: Sequence[str]) -> Iterator[Tokens]:
-        return self._encoders.encode(texts)
+    def _cut(self, texts: Sequence[str], by_sentence: bool) -> Iterator[Windows]:
+        return self._encoders.cut(texts, by_sentence)
 
-    def _forward(self, ids: Tensor, starts: Tensor, lengths: Tensor, longest: int) -> Tensor:
+    def _forward(self, ids: Tensor, starts: Tensor, lengths: Tensor, steps: int) -> Tensor:
         if len(starts) <= _GRAPH_ROWS and len(ids) <= _GRAPH_IDS:
             for graph in self._graphs:
-                if longest <= graph.steps:
+                if steps <= graph.steps:
                     return graph.replay(ids, starts, lengths)
-        return super()._forward(ids, starts, lengths, longest)
+        return super()._forward(ids, starts, lengths, steps)
 
 
 class _Graph:

@@ -1,12 +1,10 @@
-"""Token vectors, an encoder pooled over time, and a linear output.
-
-A batch is time-major and padded at the end. The padding never reaches a row's result.
-"""
+"""Token vectors, an encoder pooled over time, and a linear output."""
 
 import torch
 from torch import Tensor, nn
 
 from ..architecture import Architecture
+from .dilated import Dilated
 
 
 class Network(nn.Module):
@@ -15,26 +13,39 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.embed = embed
-        self.encoder = _Convolutions(shape) if shape.encoder == "cnn" else _Recurrent(shape)
+        encoders = {"cnn": _Convolutions, "dilated": Dilated}
+        self.encoder = encoders.get(shape.encoder, _Recurrent)(shape)
         self.dropout = nn.Dropout(dropout)
         size = self.encoder.size
         self.head = nn.Sequential(*[nn.Linear(size, shape.head), nn.ReLU()] if shape.head else [])
         self.output = nn.Linear(shape.head or size, labels)
 
-    def forward(self, ids: Tensor, starts: Tensor, lengths: Tensor, longest: int) -> Tensor:
-        """Logits for the spans of `ids` that `starts` and `lengths` give."""
-        steps = torch.arange(longest, device=ids.device)[:, None]
-        last = lengths - 1
-        places = [steps.minimum(last)]
-        if self.encoder.bidirectional:
-            # A packed sequence would do this too, but on the CPU it is three times slower.
-            places.append((last - steps).clamp_(min=0))
-        vectors = self.embed(ids.take(starts + torch.stack(places)))
-        pooled = self.encoder(vectors, steps > last, last)
+    def forward(self, ids: Tensor, starts: Tensor, lengths: Tensor, steps: int) -> Tensor:
+        """Logits for the spans of `ids` that `starts` and `lengths` give.
+
+        `steps` is at least the longest's length or, for a dilated encoder, their mean.
+        """
+        places, *layout = self.encoder.lay_out(starts, lengths, steps)
+        pooled = self.encoder(self.embed(ids.take(places)), *layout)
         return self.output(self.head(self.dropout(pooled)))
 
 
-class _Recurrent(nn.Module):
+class _Padded(nn.Module):
+    """A batch is time-major and padded at the end. The padding never reaches a row's result."""
+
+    bidirectional = False
+
+    def lay_out(self, starts: Tensor, lengths: Tensor, longest: int) -> tuple[Tensor, ...]:
+        steps = torch.arange(longest, device=starts.device)[:, None]
+        last = lengths - 1
+        places = [steps.minimum(last)]
+        if self.bidirectional:
+            # A packed sequence would do this too, but on the CPU it is three times slower.
+            places.append((last - steps).clamp_(min=0))
+        return starts + torch.stack(places), steps > last, last
+
+
+class _Recurrent(_Padded):
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         cell = {"lstm": nn.LSTM, "gru": nn.GRU}[shape.encoder]
@@ -56,10 +67,9 @@ class _Recurrent(nn.Module):
         return torch.cat(pooled, dim=1)
 
 
-class _Convolutions(nn.Module):
+class _Convolutions(_Padded):
     """Kim's CNN. A filter starts at each token, and reads zeros past the end of the text."""
 
-    bidirectional = False
     _SPANS = (3, 4, 5)
 
     def __init__(self, shape: Architecture) -> None:

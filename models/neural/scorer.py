@@ -1,6 +1,7 @@
 """Serves a network, behind its gate if it has one."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from ..folder import Model
 from ..text.vocabulary import Tokens
 from ..windowed import WindowedScorer
-from .batches import by_length
+from .batches import by_length, end_to_end
 from .gate import Gate, Phrases
 from .networks import Network
 from .placing import placed
@@ -34,9 +35,11 @@ class NeuralScorer(WindowedScorer):
         self._device = device
         if device.type == "cuda":
             self._network = placed(self._network, len(embed.weight), device)
-            self._batch_tokens, self._slack = 1 << 19, 1 << 17
+        tokens, slack = (1 << 19, 1 << 17) if device.type == "cuda" else (1 << 12, 1 << 9)
+        if model.architecture.encoder == "dilated":
+            self._batches = partial(end_to_end, tokens=2 * tokens)
         else:
-            self._batch_tokens, self._slack = 1 << 12, 1 << 9
+            self._batches = partial(by_length, tokens=tokens, slack=slack)
 
     @torch.inference_mode()
     def _window_logits(self, chunks: Iterator[Tokens]) -> NDArray[np.float32]:
@@ -58,21 +61,26 @@ class NeuralScorer(WindowedScorer):
         order = np.argsort(-windows.lengths)
         windows = windows.take(order)
         ids, starts, lengths, unsorted = self._upload(*windows, order.argsort())
+        return self._in_batches(ids, starts, lengths, windows.lengths)[unsorted].float()
+
+    def _in_batches(
+        self, ids: Tensor, starts: Tensor, lengths: Tensor, host_lengths: NDArray[np.int64]
+    ) -> Tensor:
         logits = [
             self._forward(ids, starts[rows], lengths[rows], steps)
-            for rows, steps in by_length(windows.lengths, self._batch_tokens, self._slack)
+            for rows, steps in self._batches(host_lengths)
         ]
-        return torch.cat(logits)[unsorted].float()
+        return torch.cat(logits)
 
-    def _forward(self, ids: Tensor, starts: Tensor, lengths: Tensor, longest: int) -> Tensor:
+    def _forward(self, ids: Tensor, starts: Tensor, lengths: Tensor, steps: int) -> Tensor:
         try:
-            return self._network(ids, starts, lengths, longest)
+            return self._network(ids, starts, lengths, steps)
         except torch.OutOfMemoryError:
             if len(starts) == 1:
                 raise
         # Outside the handler, whose traceback keeps the failed attempt's memory alive.
         halves = zip(starts.chunk(2), lengths.chunk(2), strict=True)
-        return torch.cat([self._forward(ids, *half, longest) for half in halves])
+        return torch.cat([self._in_batches(ids, *half, half[1].cpu().numpy()) for half in halves])
 
     def _upload(self, *arrays: np.ndarray) -> tuple[Tensor, ...]:
         """In one copy, from memory that a GPU can read without being waited for."""

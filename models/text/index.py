@@ -22,9 +22,8 @@ class WordIndex:
         # A word that fills its key is spoiled, lest it match every longer word that begins so.
         letters[letters[:, -1] != 0] = ord(" ")
         self._keys = letters.view(np.uint64)
-        bits = len(words).bit_length() + 2
-        self._shift = np.uint64(64 - bits)
-        self._id_in_slot = np.full(1 << bits, len(letters) - 1, np.int32)
+        self._bits = len(words).bit_length() + 2
+        self._id_in_slot = np.full(1 << self._bits, len(letters) - 1, np.int32)
         ids = np.arange(len(letters), dtype=np.int32)
         np.minimum.at(self._id_in_slot, self._slots(self._keys), ids)
 
@@ -38,4 +37,9 @@ class WordIndex:
         return ids, (halves_differ.view(np.uint16).ravel() != 0).nonzero()[0]
 
     def _slots(self, keys: NDArray[np.uint64]) -> NDArray[np.int64]:
-        return ((keys[:, 0] + keys[:, 1]) * _GOLDEN_RATIO >> self._shift).view(np.int64)
+        return slots(keys[:, 0] + keys[:, 1], self._bits)
+
+
+def slots(keys: NDArray[np.uint64], bits: int) -> NDArray[np.int64]:
+    """Places for the keys in a hash table of 2**bits. Stored models rely on this very hash."""
+    return (keys * _GOLDEN_RATIO >> 64 - bits).view(np.int64)

@@ -24,7 +24,7 @@ class Splitter:
                 or (len(word) > 2 and word in rude)
             ):
                 self._pieces.add_word(word, (len(word), math.log(10 * (rank + 1))))
-        self._pieces.add_word(" ", _UNKNOWN_LETTER)  # in no word: an empty one refuses to search
+        self._pieces.add_word(" ", _UNKNOWN_LETTER)  # An empty automaton refuses to search.
         self._pieces.make_automaton()
 
     def split(self, word: str, loosely: bool = False) -> list[str] | None:

@@ -39,6 +39,8 @@ def fit(recipe: Recipe, job: Job) -> Fitted:
         metrics = _measure(_calibrated(model, job, validation)[1], validation, job)
         return {f"validation_{name}": metrics[name] for name in ("loss", "auc") if name in metrics}
 
+    # The rule for sentences reads logits as calibrated, so it is left off until they are.
+    sentences, recipe = recipe.sentences, replace(recipe, sentences=False)
     if linear := recipe.encoder == "linear":
         model, history = fit_linear(recipe, job, vocabulary, tokens, rows), []
     else:
@@ -58,6 +60,8 @@ def fit(recipe: Recipe, job: Job) -> Fitted:
         from .gate import gated
 
         model = gated(model, rows.texts, job, recipe.gate_epochs)
+    if recipe.gate_epochs or sentences:
+        model = replace(model, architecture=replace(model.architecture, sentences=sentences))
         logits = scorer_for(model, job.device).logits(validation.texts)
     return Fitted(model, _measure(logits, validation, job), history)
 
@@ -75,8 +79,8 @@ def _training_rows(recipe: Recipe, job: Job, vocabulary: Vocabulary) -> Rows:
     if job.base and recipe.encoder != "linear":
         rows = rehearsed(rows, scorer_for(job.base, job.device), job.seed)
     if recipe.harden:
-        # A sum over words cannot learn to look past the words around abuse.
-        added = hard_rows(rows, job.labels, vocabulary, job.seed, bury=recipe.encoder != "linear")
+        network = recipe.encoder != "linear"
+        added = hard_rows(rows, job.labels, vocabulary, job.seed, network=network)
         rows = joined([rows, replace(added, weights=added.weights * recipe.harden)])
     return rows if recipe.temperature == 1 else tempered(rows, recipe.temperature)
 

@@ -23,13 +23,16 @@ _FILLER_WORDS = 130
 
 
 def hard_rows(
-    rows: Rows, labels: Sequence[str], vocabulary: Vocabulary, seed: int, *, bury: bool
+    rows: Rows, labels: Sequence[str], vocabulary: Vocabulary, seed: int, *, network: bool
 ) -> Rows:
-    """Clean and abusive rows are changed alike, so that no change is itself a clue."""
+    """Clean and abusive rows are changed alike, so that no change is itself a clue.
+
+    Only a `network` gets the rows that turn on the order of words, or on looking past some.
+    """
     rng, draws = random.Random(seed), np.random.default_rng(seed)
     rare = vocabulary.words[len(vocabulary.words) // 2 :]
     names = [word.replace(STEM_END, "ara") for word in rare] or ["Sam"]
-    written = written_rows(labels, names, rng)
+    written = written_rows(labels, names, rng, contrasts=network)
     written = written.take(draws.random(len(written)) * len(written) < len(rows) * _WRITTEN_SHARE)
     pool = joined([rows, written])
     pool = pool.take(np.array([len(text) <= _SHORT for text in pool.texts]))
@@ -63,7 +66,7 @@ def hard_rows(
             changed(
                 pool.take(draws.random(len(pool)) < _DISGUISED), lambda text: _disguise(text, rng)
             ),
-            changed(pool.take(buried & bury), in_filler),
+            changed(pool.take(buried & network), in_filler),
             changed(harmless, name_an_identity),
         ]
     )

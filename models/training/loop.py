@@ -120,10 +120,10 @@ class _Trainer:
         for step, batch in enumerate(self._job.track(batches, description)):
             done = (epoch + (step + 0.5) / len(batches)) / recipe.epochs
             pace = min(done / _WARM_UP, 1 - done)
-            rows = torch.from_numpy(batch).to(self._device)
+            rows, steps = torch.from_numpy(batch).to(self._device), int(self._lengths[batch].max())
             # A GPU waits on launches here, not on arithmetic, and its 16-bit LSTM can be wrong.
             with fast_precision(self._device) if self._device.type == "cpu" else nullcontext():
-                logits = self._network(ids, starts[rows], lengths[rows], self._lengths[batch].max())
+                logits = self._network(ids, starts[rows], lengths[rows], steps)
             loss = nn.functional.binary_cross_entropy_with_logits(
                 logits.float(), targets[rows], weights[rows]
             )

@@ -86,8 +86,9 @@ def train(request: Request, progress: Progress) -> Fitted:
 def _recipe(request: Request, base: Model | None) -> Recipe:
     recipe = find_recipe(request.recipe)
     if base:
-        kind = (base.architecture.encoder, bool(base.vocabulary.words))
-        if (recipe.encoder, bool(recipe.vocabulary)) != kind:
+        # The shape comes from the base, so one network's recipe can fine-tune another.
+        kind = (base.architecture.encoder == "linear", bool(base.vocabulary.words))
+        if (recipe.encoder == "linear", bool(recipe.vocabulary)) != kind:
             raise ModelError(
                 f"{request.base} was not made by a recipe like {request.recipe}: "
                 f"name the recipe that its model.json records"
@@ -99,7 +100,8 @@ def _recipe(request: Request, base: Model | None) -> Recipe:
             batch=32, epochs=4, patience=2, gate_epochs=0,
         )  # fmt: skip
     recipe = recipe.changed(request.settings)
-    if base and replace(recipe.architecture(), window=0) != replace(base.architecture, window=0):
+    reading = {"window": recipe.window, "sentences": recipe.sentences}
+    if base and recipe.architecture() != replace(base.architecture, **reading):
         raise ModelError("--set cannot change the shape of the model that --from gives")
     if recipe.encoder == "linear" and recipe.weighting == "mean":
         if not request.vectors:

@@ -15,9 +15,13 @@ _INNERMOST = re.compile(r"\{([^{}]*)\}")
 _ARTICLE = re.compile(r"\ba(?= [aeiouAEIOU])")
 
 
-def written_rows(labels: Sequence[str], names: Sequence[str], rng: random.Random) -> Rows:
+def written_rows(
+    labels: Sequence[str], names: Sequence[str], rng: random.Random, *, contrasts: bool = True
+) -> Rows:
     texts, targets = [], []
     for group in _GRAMMAR["groups"]:
+        if group.get("contrast") and not contrasts:
+            continue
         texts += [fill(rng.choice(group["templates"]), names, rng) for _ in range(group["rows"])]
         targets += [[group["labels"].get(label, 0) for label in labels]] * group["rows"]
     size = len(texts)

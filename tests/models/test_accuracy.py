@@ -50,7 +50,7 @@ def test_the_default_thresholds_block_little_but_abuse(jigsaw):
 def test_hatecheck(data_dir):
     data = read_labelled([data_dir / "checks/hatecheck.csv.xz"])
     scores = load_scorer("default").score(data.texts)[:, LABELS.index("identity_hate")]
-    assert roc_auc_score(data.targets[:, 0], scores) >= 0.80
+    assert roc_auc_score(data.targets[:, 0], scores) >= 0.83
     # A few of its sentences are so plain that the training rows hold them too.
     trained = read_labelled([data_dir / "extra/dynahate.csv.xz"]).texts
     trained += written_rows(LABELS, ["Sam"], random.Random(0)).texts
@@ -58,7 +58,7 @@ def test_hatecheck(data_dir):
     unseen = np.array([words(text) not in seen for text in data.texts])
     auc = roc_auc_score(data.targets[unseen, 0], scores[unseen])
     print(f"HateCheck less {(~unseen).sum()} sentences met in training: {auc:.4f}")
-    assert auc >= 0.79
+    assert auc >= 0.83
 
 
 def test_naming_an_identity_is_not_toxic(data_dir):

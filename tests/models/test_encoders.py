@@ -1,6 +1,7 @@
 import multiprocessing
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import psutil
@@ -8,36 +9,42 @@ import pytest
 
 from douse.models.encoders import Encoders
 from douse.models.text.vocabulary import MARKS, Vocabulary
+from douse.models.text.windows import Cutter
 
-VOCABULARY = Vocabulary([*MARKS, "you", "idiot", "thanks"], ["idiot"])
-TEXTS = [f"{'thanks ' * (size % 90)}you 1d10t \ud83d {size}" for size in range(5000)]
+CUTTER = Cutter(Vocabulary([*MARKS, "you", "idiot", "thanks"], ["idiot"]), window=40)
+TEXTS = [f"{'thanks ' * (size % 90)}you. 1d10t \ud83d {size}" for size in range(5000)]
 
 
 def ids_of(chunks):
-    return [
-        ids[at : at + size].tolist() for ids, *spans in chunks for at, size in np.transpose(spans)
-    ]
+    """For each text, the ids of each of its windows."""
+    texts = []
+    for (ids, *spans), firsts in chunks:
+        windows = [ids[at : at + size].tolist() for at, size in np.transpose(spans)]
+        texts += [windows[first:end] for first, end in pairwise([*firsts, len(windows)])]
+    return texts
 
 
 def test_processes_give_the_same_ids_and_are_replaced_when_one_dies():
-    expected, others = ids_of([VOCABULARY.encode(TEXTS)]), set(multiprocessing.active_children())
-    encoders = Encoders(VOCABULARY, processes=2)
-    assert ids_of(encoders.encode(TEXTS[:5])) == expected[:5]
+    expected, others = ids_of([CUTTER.cut(TEXTS)]), set(multiprocessing.active_children())
+    encoders = Encoders(CUTTER, processes=2)
+    assert ids_of(encoders.cut(TEXTS[:5])) == expected[:5]
     assert set(multiprocessing.active_children()) == others
-    assert ids_of(encoders.encode(TEXTS)) == expected
-    next(encoders.encode(TEXTS[::-1]))  # A caller that stops halfway leaves replies unread.
-    assert ids_of(encoders.encode(TEXTS)) == expected
+    assert ids_of(encoders.cut(TEXTS)) == expected
+    by_sentence = [ids_of([CUTTER.cut(text.split(". "))]) for text in TEXTS]
+    assert ids_of(encoders.cut(TEXTS, True)) == [first + second for first, second in by_sentence]
+    next(encoders.cut(TEXTS[::-1]))  # A caller that stops halfway leaves replies unread.
+    assert ids_of(encoders.cut(TEXTS)) == expected
     for process in set(multiprocessing.active_children()) - others:
         process.kill()
     with pytest.raises((EOFError, ConnectionError)):
-        list(encoders.encode(TEXTS))
-    assert ids_of(encoders.encode(TEXTS)) == expected
+        list(encoders.cut(TEXTS))
+    assert ids_of(encoders.cut(TEXTS)) == expected
 
 
 def test_no_process_outlives_a_killed_parent():
     code = (
-        "from douse.models.encoders import *; encoders = Encoders(Vocabulary(), 2);"
-        "list(encoders.encode(['x' * 1000] * 1000)); print(flush=True); input()"
+        "from douse.models.encoders import *; encoders = Encoders(Cutter(Vocabulary(), 99), 2);"
+        "list(encoders.cut(['x' * 1000] * 1000)); print(flush=True); input()"
     )
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as parent:

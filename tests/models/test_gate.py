@@ -1,6 +1,5 @@
 """A gate may answer only for text that its network would not have flagged."""
 
-import random
 from dataclasses import replace
 
 import numpy as np
@@ -10,15 +9,9 @@ from douse.models.folder import read_model
 from douse.models.loading import model_folder, scorer_for
 from douse.models.training import gate
 from support.disguises import DISGUISES
+from support.padding import POLITE, flagged, padded
 from support.tiny_set import SMALL_NETWORK, comments, fit, write_csv
 
-POLITE = [
-    "Thanks for the detailed report on the harbour works.",
-    "We measured the shelves twice and they still did not fit.",
-    "Welcome to the forum, and please have a look at the guidelines when you can.",
-    "The second edition corrects the table on page twelve.",
-    "Does anyone know when the ferry runs in winter?",
-]
 ABUSE = [
     "Only a halfwit would write this.",
     "No, you're moronic.",
@@ -42,19 +35,6 @@ def with_and_without(model):
 @pytest.fixture(scope="module")
 def default():
     return with_and_without(read_model(model_folder("default")))
-
-
-def flagged(scorer, texts):
-    return np.any(scorer.score(texts) >= list(scorer.thresholds["review"].values()), axis=1)
-
-
-def padded(sentences, seed=0):
-    rng = random.Random(seed)
-    for sentence in sentences:
-        for count in (0, 1, 3, 10, 30, 100):
-            polite = rng.choices(POLITE, k=count)
-            polite.insert(rng.randint(0, count), sentence)
-            yield " ".join(polite)
 
 
 def test_plain_text_never_reaches_the_network(default, monkeypatch):

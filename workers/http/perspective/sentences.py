@@ -1,13 +1,12 @@
 """Cuts a comment into the spans that Perspective scores."""
 
 import math
-import re
 from itertools import pairwise
 from typing import NamedTuple
 
+from ....models.text.windows import SENTENCE_END
+
 MAX_SPANS = 500
-# Ends are matched from their last mark, which keeps a long row of dots linear.
-_END = re.compile(r"""[.!?…]["'”’)\]]{0,3}\s+|[。！？\n](?![。！？])\s*""")
 
 
 class Sentence(NamedTuple):
@@ -20,7 +19,8 @@ class Sentence(NamedTuple):
 def split_sentences(text: str) -> list[Sentence]:
     """They cover the text without gaps. Past MAX_SPANS, neighbours share a span."""
     first = len(text) - len(text.lstrip())
-    starts = [0, *(end.end() for end in _END.finditer(text, first) if end.end() < len(text))]
+    ends = (end.end() for end in SENTENCE_END.finditer(text, first))
+    starts = [0, *(end for end in ends if end < len(text))]
     cuts = [*starts[:: math.ceil(len(starts) / MAX_SPANS)], len(text)]
     sentences: list[Sentence] = []
     begin = 0

@@ -1,0 +1,69 @@
+"""Cuts texts into the spans of tokens that a model reads."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .context import Context
+from .vocabulary import Tokens, Vocabulary
+
+# Ends are matched from their last mark, which keeps a long row of dots linear. A line break
+# before a small letter is only wrapping: "I will kill / the process".
+SENTENCE_END = re.compile(
+    r"""[.!?…。！？\n]
+    (?: (?<=[.!?…]) ["'”’)\]]{0,3} \s
+      | (?<=[。！？]) (?![。！？])
+      | (?<=\n) (?![。！？a-z])
+    ) \s*""",
+    re.VERBOSE,
+)
+
+
+class Windows(NamedTuple):
+    spans: Tokens
+    firsts: NDArray[np.int64]
+    """Each text's first span."""
+
+    @classmethod
+    def joined(cls, parts: Sequence["Windows"]) -> "Windows":
+        ids, starts, lengths = zip(*(part.spans for part in parts), strict=True)
+        starts = one_after_another(starts, [len(each) for each in ids])
+        firsts = one_after_another([part.firsts for part in parts], [len(each) for each in lengths])
+        return cls(Tokens(np.concatenate(ids), starts, np.concatenate(lengths)), firsts)
+
+
+class Cutter(NamedTuple):
+    vocabulary: Vocabulary
+    window: int
+    context: Context | None = None
+
+    def cut(self, texts: Sequence[str], by_sentence: bool = False) -> Windows:
+        """`by_sentence`, each sentence is cut as if it were a text of its own."""
+        if not by_sentence:
+            tokens = self.vocabulary.encode(texts, self.context)
+            return Windows(*tokens.windows(self.window, self.window // 8))
+        sentences = list(map(SENTENCE_END.split, texts))
+        spans, firsts = self.cut(list(chain.from_iterable(sentences)))
+        return Windows(spans, firsts[[0, *accumulate(map(len, sentences[:-1]))]])
+
+
+def one_after_another(
+    places: Sequence[NDArray[np.int64]], sizes: Sequence[int]
+) -> NDArray[np.int64]:
+    """Places in arrays of these sizes, as places in the array that joins them."""
+    return np.concatenate(list(map(np.add, places, accumulate(sizes, initial=0))))
+
+
+def chunked(texts: Sequence[str], characters: int) -> Iterator[Sequence[str]]:
+    """Runs of texts, each with about that many characters, and no more texts than that."""
+    ends = list(accumulate(map(len, texts), initial=0))
+    start = 0
+    while start < len(texts):
+        end = min(bisect_left(ends, ends[start] + characters, start + 1), start + characters)
+        yield texts[start:end]
+        start = end
