@@ -166,20 +166,6 @@ def test_a_batch_that_is_done_again_has_not_pruned_its_own_strikes(deployment):
     worker.wait_for(is_pruned, "pruning, after the commit")
 
 
-def test_a_batch_that_is_judged_ahead_is_neither_published_nor_committed_ahead(deployment):
-    with chaos.refusing(deployment, "escalations"):
-        deployment.produce([{"id": "first", "text": "threat=0.95", "author_id": "ann"}])
-        worker = deployment.start_worker(SCRIPTED_WORKER)
-        worker.wait_for_log("waiting, and nothing is lost")
-        deployment.produce([{"id": "next", "text": "toxic=0.6", "author_id": "bob"}])
-        worker.wait_for(lambda: list(deployment.store.records("bob")), "the next batch's strike")
-        time.sleep(1.5)  # Longer than the time between commits.
-        assert not deployment.records("results")
-        assert admin.backlog(deployment.settings).records == 2
-    deployment.drain()
-    assert sorted(verdict["id"] for verdict in deployment.read("results")) == ["first", "next"]
-
-
 def test_authors_spread_over_partitions_and_workers_out_of_order(deployment):
     recent = [c for c in traffic(20_000) if c["created_at"] > time.time() - 29 * DAY]
     comments = [comment for comment in recent if "updated_at" not in comment]

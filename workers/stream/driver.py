@@ -92,7 +92,7 @@ class _Thread(stock.AIOKafkaConsumerThread):
 
 
 class BatchConsumer(stock.Consumer):
-    """Each batch is worked on between `begin` and `finish`, and only `finish` moves offsets."""
+    """The agent calls `begin` and `finish` around each batch, and only `finish` moves offsets."""
 
     _thread: Any
     logger = _FAUST_LOG
@@ -105,6 +105,7 @@ class BatchConsumer(stock.Consumer):
         self._epoch = 0
         self._may_fetch = False
         self._leaving = False
+        self._working: Batch | None = None
         self._changed = asyncio.Event()
 
     def pulse(self) -> None:
@@ -113,21 +114,24 @@ class BatchConsumer(stock.Consumer):
 
     def begin(self, batch: Batch) -> bool:
         """Whether to work on the batch. One that is refused will be fetched again."""
-        batch.begun = self._may_fetch and not (self._leaving or batch.abandoned)
+        wanted = self._may_fetch and not (self._leaving or batch.abandoned)
+        self._working = batch if wanted else None
+        batch.begun = wanted
         self._changed.set()
-        return batch.begun
+        return wanted
 
     def finish(self, batch: Batch) -> None:
         self.ledger.finish(batch)
+        self._working = None
         self._changed.set()
 
-    def give_up(self, batch: Batch) -> None:
-        """Neither this batch nor a later one is finished, and no other is begun."""
+    def give_up(self) -> None:
+        """No batch is begun from now on, and the one in hand is never finished."""
         self._leaving = True
-        self.ledger.abandon_from(batch)
+        self._working = None
 
     async def leave(self) -> None:
-        """Finishes the batches in hand if it can, commits, and leaves the group."""
+        """Finishes the batch in hand if it can, commits, and leaves the group."""
         self._leaving = True
         await self.wait_empty()
         if self._reader:
@@ -215,10 +219,10 @@ class BatchConsumer(stock.Consumer):
         self._start_over(may_fetch=not self._leaving)
 
     async def wait_empty(self) -> None:
-        """Before a rebalance or a stop: the batches in hand get a few seconds, then give way."""
+        """Before a rebalance or a stop: the batch in hand gets a few seconds, then gives way."""
         self._may_fetch = False
         deadline = time.monotonic() + _DRAIN_SECONDS
-        while self.ledger.busy and time.monotonic() < deadline:
+        while self._working and not self._working.abandoned and time.monotonic() < deadline:
             await self._wait_for_change()
         await self.force_commit()
         self._start_over(may_fetch=False)

@@ -23,8 +23,6 @@ class Intake:
     decisions: list[Decision] = field(default_factory=list)
     dead: list[Output] = field(default_factory=list)
     tombstones: int = 0
-    stamps: list[int] = field(default_factory=list)
-    """Each record's Kafka timestamp, in milliseconds."""
 
 
 def sort_records(records: Sequence[Fetched], settings: Settings) -> Intake:
@@ -32,7 +30,6 @@ def sort_records(records: Sequence[Fetched], settings: Settings) -> Intake:
     paths, decisions, html = settings.fields.paths, settings.topics.decisions, settings.html
     future = datetime.now(UTC) + _CLOCK_SKEW
     for source, record in records:
-        intake.stamps.append(record.timestamp or 0)
         if record.value is None:
             intake.tombstones += 1
             continue

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import dropwhile
 
 from aiokafka import TopicPartition
 
@@ -22,7 +21,7 @@ class Batch:
     finished: bool = False
     committed: bool = False
     abandoned: bool = False
-    """A rebalance or an error has ended it. It will be fetched again, here or elsewhere."""
+    """A rebalance has taken the batch back. It will be fetched again, here or elsewhere."""
 
 
 class Ledger:
@@ -38,10 +37,6 @@ class Ledger:
     def waiting(self) -> Batch | None:
         return self.open[-1] if self.open and not self.open[-1].begun else None
 
-    @property
-    def busy(self) -> bool:
-        return any(batch.begun and not (batch.finished or batch.abandoned) for batch in self.open)
-
     def add(self, batch: Batch) -> bool:
         """False if it joined the batch that is waiting, and so needs no event of its own."""
         if not (waiting := self.waiting):
@@ -54,6 +49,7 @@ class Ledger:
 
     def finish(self, batch: Batch) -> None:
         batch.finished = True
+        batch.records = []
         while self.open and self.open[0].finished:
             self.uncommitted.append(self.open.popleft())
             self.safe.update(self.uncommitted[-1].ends)
@@ -62,12 +58,6 @@ class Ledger:
         for batch in batches:
             batch.committed = True
         self.uncommitted = [batch for batch in self.uncommitted if not batch.committed]
-
-    def abandon_from(self, batch: Batch) -> None:
-        """With those after it, whose verdicts would otherwise be published ahead of its own."""
-        batch.abandoned = True
-        for later in dropwhile(lambda each: each is not batch, self.open):
-            later.abandoned = True
 
     def abandon(self) -> None:
         """For a consumer that is about to go back to its committed offsets."""

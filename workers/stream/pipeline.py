@@ -3,10 +3,11 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...schemas.escalation import Escalation
 from ...schemas.verdict import Verdict
@@ -14,10 +15,9 @@ from ..daemon import DaemonExecutor
 from ..moderator import Moderator
 from ..observe import metrics
 from .dead_letters import FloodGuard, truncate
-from .driver import BatchConsumer
 from .intake import Intake, sort_records
 from .ledger import Batch
-from .outage import Abandoned, Outage
+from .outage import Outage
 from .outbox import Outbox
 from .recorder import Recorder
 
@@ -29,53 +29,48 @@ _NO_HEADERS: list[tuple[str, bytes | None]] = []
 
 
 class Pipeline:
-    def __init__(self, moderator: Moderator, outbox: Outbox, consumer: BatchConsumer) -> None:
+    def __init__(self, moderator: Moderator, outbox: Outbox, pulse: Callable[[], None]) -> None:
         self._moderator = moderator
         self._settings = moderator.settings
         self._topics = moderator.settings.topic_names
         self._outbox = outbox
-        self._consumer = consumer
-        self._judging, self._publishing = asyncio.Lock(), asyncio.Lock()
+        self._pulse = pulse
         self._thread = DaemonExecutor("moderator")
         self._flood_guard = FloodGuard(self._settings.dead.max_share)
-        self._recorder = Recorder(moderator, Outage("redis", consumer.pulse))
-        self._kafka = Outage("kafka", consumer.pulse)
+        self._recorder = Recorder(moderator, Outage("redis", pulse))
+        self._kafka = Outage("kafka", pulse)
         self._shedding = False
 
     async def process(self, batch: Batch) -> None:
-        """Each step is safe to do again. The next batch may take 1 and 2 while this one is at 3.
+        """Returns when the batch may be committed. Each step is safe to do again.
 
         1. Read the records, and score the comments.
         2. Write strikes and decisions to Redis.
         3. Publish, and wait until the broker has acknowledged everything.
-        4. Let the offsets be committed.
         """
-        async with self._judging:
-            if not self._consumer.begin(batch):
-                return
-            if not batch.records:
-                self._recorder.hold_back_decisions(batch)
-                self._consumer.finish(batch)
-                return
-            judging = self._thread.submit(self._judge, batch)
-            intake, verdicts, escalations = await asyncio.wrap_future(judging)
-        async with self._publishing:
-            if batch.abandoned:
-                raise Abandoned
-            with metrics.STAGE_SECONDS.labels("publish").time():
-                await self._publish(batch, verdicts, escalations, intake)
-        self._consumer.finish(batch)
-        self._consumer.pulse()
+        if not batch.records:
+            self._recorder.hold_back_decisions(batch)
+            return
+        stamps = np.array([record.timestamp or 0 for _, record in batch.records]) / 1000
+        judging = self._thread.submit(self._judge, batch, self._should_shed(stamps))
+        intake, verdicts, escalations = await asyncio.wrap_future(judging)
+        with metrics.STAGE_SECONDS.labels("publish").time():
+            await self._publish(batch, verdicts, escalations, intake)
         metrics.count_outcome(verdicts, escalations)
-        self._count_intake(intake)
+        metrics.DECISIONS.inc(len(intake.decisions))
+        metrics.DEAD_LETTERS.inc(len(intake.dead))
+        metrics.TOMBSTONES.inc(intake.tombstones)
+        metrics.DELAY_SECONDS.observe(np.maximum(time.time() - stamps, 0)[:, None])
+        if intake.dead:
+            log.warning("%d unreadable records went to %s", len(intake.dead), self._topics.dead)
+        self._pulse()
 
-    def _judge(self, batch: Batch) -> tuple[Intake, list[Verdict], list[Escalation]]:
+    def _judge(self, batch: Batch, shed: bool) -> tuple[Intake, list[Verdict], list[Escalation]]:
         """Steps 1 and 2, which block, in one trip off the loop."""
         intake = sort_records(batch.records, self._settings)
-        batch.records = []  # Freed early, as the comments are, so that verdicts reuse the memory.
         self._flood_guard.check(len(intake.comments) + len(intake.dead), intake.dead)
-        verdicts = self._score(intake, shed=self._should_shed(intake.stamps))
-        intake.comments.clear()
+        verdicts = self._score(intake, shed=shed)
+        intake.comments.clear()  # What is made next can reuse their memory.
         return intake, verdicts, self._recorder.record(batch, verdicts, intake.decisions)
 
     def _score(self, intake: Intake, *, shed: bool) -> list[Verdict]:
@@ -103,18 +98,9 @@ class Pipeline:
         await publish(self._topics.results, results, wait)
         self._kafka.end()
 
-    def _count_intake(self, intake: Intake) -> None:
-        metrics.DECISIONS.inc(len(intake.decisions))
-        metrics.DEAD_LETTERS.inc(len(intake.dead))
-        metrics.TOMBSTONES.inc(intake.tombstones)
-        delays = time.time() - np.array(intake.stamps, float) / 1000
-        metrics.DELAY_SECONDS.observe(np.maximum(delays, 0)[:, None])
-        if intake.dead:
-            log.warning("%d unreadable records went to %s", len(intake.dead), self._topics.dead)
-
-    def _should_shed(self, stamps: Sequence[int]) -> bool:
+    def _should_shed(self, stamps: NDArray[np.float64]) -> bool:
         limit = self._settings.fallback.shed_after
-        shed = limit is not None and time.time() - max(stamps) / 1000 > limit
+        shed = limit is not None and bool(time.time() - stamps.max() > limit)
         if shed != self._shedding:
             log.warning("shedding load to the fallback" if shed else "caught up: shedding no more")
             metrics.SHEDDING.set(shed)

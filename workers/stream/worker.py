@@ -67,21 +67,22 @@ async def _consume(moderator: Moderator) -> int:
     app = BatchApp(settings, min(settings.kafka.max_batch, int(affordable) + 8))
     consumer = cast(BatchConsumer, app.consumer)
     outbox = Outbox(settings.kafka)
-    pipeline = Pipeline(moderator, outbox, consumer)
+    pipeline = Pipeline(moderator, outbox, consumer.pulse)
     ending: asyncio.Queue[BaseException | None] = asyncio.Queue()
     inputs = (settings.topics.comments, settings.topics.decisions)
 
-    # Two at once: one batch is judged while the one before it is published.
-    @app.agent(app.topic(*inputs, schema=Undecoded()), concurrency=2)
+    @app.agent(app.topic(*inputs, schema=Undecoded()))
     async def moderate(batches: AsyncIterable[Batch]) -> None:
         async for batch in batches:
             try:
-                await pipeline.process(batch)
+                if consumer.begin(batch):
+                    await pipeline.process(batch)
+                    consumer.finish(batch)
             except Abandoned:
                 log.info("gave a batch back to the group")
             except Exception as error:
                 # Faust would restart the agent past this batch. It stays open, and the worker ends.
-                consumer.give_up(batch)
+                consumer.give_up()
                 ending.put_nowait(error)
 
     async def run_app() -> None:

@@ -27,11 +27,3 @@ def test_the_safe_offset_is_exactly_the_first_unfinished_record(steps):
             ledger.abandon()
             assert all(event.finished or event.abandoned for event in events)
         assert ledger.safe.get("p", committed) == min(set(range(position + 1)) - finished)
-
-
-def test_a_failed_batch_takes_the_later_ones_with_it():
-    ledger, batches = Ledger(), [Batch([], {"p": end}, begun=True) for end in (1, 2, 3)]
-    for batch in batches:
-        ledger.add(batch)
-    ledger.abandon_from(batches[1])
-    assert [batch.abandoned for batch in batches] == [False, True, True]
