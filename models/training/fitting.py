@@ -77,7 +77,8 @@ def _training_rows(recipe: Recipe, job: Job, vocabulary: Vocabulary) -> Rows:
     scale = np.where(extra, recipe.extra_weight, 1).astype(np.float32)
     rows = replace(rows, weights=rows.weights * scale)
     if job.base and recipe.encoder != "linear":
-        rows = rehearsed(rows, scorer_for(job.base, job.device), job.seed)
+        taught = recipe.encoder == "dilated"  # No other shipped network has contrasts to forget.
+        rows = rehearsed(rows, scorer_for(job.base, job.device), job.seed, contrasts=taught)
     if recipe.harden:
         network = recipe.encoder != "linear"
         added = hard_rows(rows, job.labels, vocabulary, job.seed, network=network)

@@ -54,9 +54,9 @@ def softened(rows: Rows, job: Job, teachers: Sequence[Scorer], extra: np.ndarray
     return replace(rows, targets=targets)
 
 
-def rehearsed(rows: Rows, base: Scorer, seed: int) -> Rows:
+def rehearsed(rows: Rows, base: Scorer, seed: int, *, contrasts: bool) -> Rows:
     """Holds a fine-tuned model to what it knew: on labels, and kinds of abuse, that rows lack."""
-    written = written_rows(base.labels, ["Sam"], random.Random(seed))
+    written = written_rows(base.labels, ["Sam"], random.Random(seed), contrasts=contrasts)
     written = written.take(np.random.default_rng(seed).permutation(len(written))[:_REHEARSED])
     return joined(
         [
