@@ -1,4 +1,4 @@
-"""A bag of words that answers for plainly clean text, at a twentieth of a network's cost."""
+"""A bag of words that answers for plainly clean text, at a fraction of a network's cost."""
 
 from typing import NamedTuple
 
