@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from .architecture import Architecture
 from .folder import Model
+from .neural.batches import end_to_end
 from .text.context import Context
 from .text.index import slots
 from .text.vocabulary import Tokens
@@ -132,9 +133,8 @@ class LinearScorer(WindowedScorer):
     def _sums(self, spans: Tokens) -> NDArray[np.float32]:
         if len(spans.ids) <= _BLOCK_TOKENS:
             return self._block_sums(spans)
-        (lasts,) = np.diff(spans.lengths.cumsum() // _BLOCK_TOKENS).nonzero()
-        blocks = np.split(np.arange(len(spans.starts)), lasts + 1)
-        return np.concatenate([self._block_sums(spans.take(rows)) for rows in blocks])
+        blocks = end_to_end(spans.lengths, _BLOCK_TOKENS)
+        return np.concatenate([self._block_sums(spans.take(rows)) for rows, _ in blocks])
 
     def _block_sums(self, spans: Tokens) -> NDArray[np.float32]:
         values, columns, row_starts = self._features(spans)

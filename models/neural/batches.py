@@ -24,7 +24,7 @@ def by_length(lengths: NDArray[np.int64], tokens: int, slack: int) -> Iterator[t
 
 
 def end_to_end(lengths: NDArray[np.int64], tokens: int) -> Iterator[tuple[slice, int]]:
-    """For a network that needs no padding: batches of about `tokens`, and their mean lengths."""
+    """For a model that needs no padding: batches of about `tokens`, and their mean lengths."""
     ends = lengths.cumsum()
     start = done = 0
     while start < len(lengths):

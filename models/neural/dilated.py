@@ -30,7 +30,7 @@ class Dilated(nn.Module):
         self.to(memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
 
     def lay_out(self, starts: Tensor, lengths: Tensor, steps: int) -> tuple[Tensor, ...]:
-        """`steps` need be no more than the rows' mean length."""
+        """`steps` must be at least the rows' mean length."""
         # A GPU has room to spare, and takes milliseconds to prepare for each new size.
         size = rounded_up(len(starts) * (steps + self._gap), among=1 if starts.is_cuda else 16)
         ends = (lengths + self._gap).cumsum(0)

@@ -49,7 +49,7 @@ class Tokens(NamedTuple):
         ends = Tokens(self.ids, starts.ravel(), np.stack([kept - tails, tails], axis=1).ravel())
         return Tokens(ends.flat(), kept.cumsum() - kept, kept)
 
-    def take(self, rows: NDArray[np.int64]) -> "Tokens":
+    def take(self, rows: NDArray[np.int64] | slice) -> "Tokens":
         return Tokens(self.ids, self.starts[rows], self.lengths[rows])
 
     def flat(self) -> NDArray[np.int32]:
