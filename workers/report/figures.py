@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..replay.stored import ACTIONS, Batch
 from ..tuning.curves import STEPS, Curve, steps_of
 from ..tuning.judging import LEVELS, Judged
+from ..tuning.labels import truth, truth_columns
 from .sample import Examples, Sample
 
 _MOST_PERIODS = 120
@@ -22,8 +23,8 @@ def gather(judged: Judged) -> dict[str, Any]:
     stored, labels = judged.stored, judged.stored.labels
     sample, examples, days = Sample(judged), Examples(), Counter[int]()
     histograms = np.zeros((len(labels), _BARS), np.int64)
-    truths = {label: _truth(label, stored.summary.labels) for label in labels}
-    curves = {label: Curve() for label, truth in truths.items() if truth}
+    truths = _truths(labels, stored.summary.labels)
+    curves = {label: Curve() for label, columns in truths.items() if columns}
     for batch in stored.batches("Reporting", text=True):
         steps = steps_of(batch.scores)
         sample.add(batch, steps)
@@ -33,13 +34,14 @@ def gather(judged: Judged) -> dict[str, Any]:
             bars = np.minimum(steps[:, column] * _BARS // STEPS, _BARS - 1)
             histograms[column] += np.bincount(bars, minlength=_BARS)
             if label in curves:
-                curves[label].add(steps[:, column], batch.values(f"label_{truths[label]}"))
+                curves[label].add(steps[:, column], truth(batch, truths[label]))
     return {
         "steps": STEPS,
         "labels": labels,
         "rules": judged.policy.rules(),
         "comments": stored.rows,
         "actions": judged.counts(),
+        "held": int((judged.held & (judged.actions == ACTIONS.index("review"))).sum()),
         "timeline": _timeline(days),
         "histograms": histograms.tolist(),
         "curves": {label: _points(curve, truths[label]) for label, curve in curves.items()},
@@ -50,8 +52,14 @@ def gather(judged: Judged) -> dict[str, Any]:
     }
 
 
-def _truth(label: str, known: list[str]) -> str | None:
-    return next((name for name in (label, "decision") if name in known), None)
+def _truths(labels: list[str], known: list[str]) -> dict[str, list[str]]:
+    """By label, the columns that its scores are measured against."""
+    if "decision" in known:
+        return {label: [label if label in known else "decision"] for label in labels}
+    truths = {label: truth_columns(label, known) for label in labels}
+    if "attack" in known and not any(truths.values()):
+        return {label: ["attack"] for label in labels}
+    return truths
 
 
 def _days_and_actions(batch: Batch, judged: Judged) -> dict[int, int]:
@@ -85,10 +93,10 @@ def _timeline(days: Counter[int]) -> dict[str, Any] | None:
     }
 
 
-def _points(curve: Curve, truth: str | None) -> dict[str, Any]:
+def _points(curve: Curve, columns: list[str]) -> dict[str, Any]:
     totals = curve.totals()
     return {
-        "truth": truth,
+        "truth": columns,
         "positives": totals.positives,
         "precision": totals.precision[: STEPS + 1 : _CURVE_STEP].round(4).tolist(),
         "recall": totals.recall[: STEPS + 1 : _CURVE_STEP].round(4).tolist(),

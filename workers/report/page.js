@@ -24,14 +24,24 @@ function showTimeline() {
   byId("timeline").append(timelineChart(timeline).node);
 }
 
+// Its chart fades while the label has no rule.
+function labelCard(label, ...parts) {
+  const card = html("div", {}, html("h3", {}, labelName(label)), ...parts);
+  watchers.push(() => card.classList.toggle("off", !isWatched(thresholds, label)));
+  return card;
+}
+
 function showSliders() {
-  figures.labels.forEach((label, column) => {
-    const bars = markThresholds(histogramChart(label, figures.histograms[column]), label);
+  for (const label of shownLabels) {
+    const counts = figures.histograms[figures.labels.indexOf(label)];
+    const bars = markThresholds(histogramChart(label, counts), label);
     const sliders = RULES.map((action) => slider(action, label));
-    byId("sliders").append(html("div", {}, html("h3", {}, labelName(label)), bars, ...sliders));
-  });
+    byId("sliders").append(labelCard(label, bars, ...sliders));
+  }
+  const held = `${number(figures.held)} get review for a hold, their length or their language. `;
   byId("caveat").textContent =
     (figures.sample.exact ? "" : "Estimated from a sample. ") +
+    (figures.held ? held : "") +
     "Authors on hold, and the other sections, stay as they were: " +
     "douse tune --what-if works those out too.";
   byId("reset").onclick = () => {
@@ -43,15 +53,16 @@ function showSliders() {
 }
 
 function showCurves() {
-  const curves = Object.entries(figures.curves);
-  byId("accuracy").hidden = !curves.length;
-  for (const [label, curve] of curves) {
-    const truth = curve.truth === "decision" ? "removed by moderators" : "labelled so";
+  const labels = shownLabels.filter((label) => label in figures.curves);
+  byId("accuracy").hidden = !labels.length;
+  for (const label of labels) {
+    const curve = figures.curves[label];
+    const columns = curve.truth.map(labelName).join(" or ");
+    const truth = columns === "decision" ? "removed by moderators" : `labelled ${columns}`;
     const doubt = curve.positives < 100 ? ": too few to be sure" : "";
-    const title = html("h3", {}, labelName(label));
     const basis = html("p", {}, html("small", {}, `${number(curve.positives)} ${truth}${doubt}`));
     const drawn = markThresholds(curveChart(label, curve), label);
-    byId("curves").append(html("div", {}, title, drawn, basis));
+    byId("curves").append(labelCard(label, drawn, basis));
   }
 }
 

@@ -12,6 +12,7 @@ from ..tuning.judging import Judged
 
 MOST_ROWS = 30_000
 _LEAST_IMPORTANCE = STEPS // 100
+_HELD_IMPORTANCE = STEPS // 4
 _BANDS = 100
 
 
@@ -75,7 +76,9 @@ class Sample:
 
     @staticmethod
     def _importance(rows: Steps) -> Steps:
-        return np.maximum(rows[:, :-3].max(axis=1), _LEAST_IMPORTANCE)
+        # Held comments count as reviews however low their scores, so they must not be rare here.
+        least = np.where(rows[:, -2], _HELD_IMPORTANCE, _LEAST_IMPORTANCE)
+        return np.maximum(rows[:, :-3].max(axis=1), least)
 
 
 class Examples:

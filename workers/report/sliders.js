@@ -6,6 +6,12 @@ const EXAMPLES_FOR_EACH_RULE = 4;
 let thresholds = structuredClone(figures.rules);
 const watchers = [];
 
+const isWatched = (rules, label) => RULES.some((action) => label in rules[action]);
+
+// `attack` leads, and the labels that start with no rule come last.
+const place = (label) => (isWatched(figures.rules, label) ? 0 : 2) + (label === "attack" ? 0 : 1);
+const shownLabels = [...figures.labels].sort((a, b) => place(a) - place(b));
+
 function refresh() {
   for (const watcher of watchers) watcher();
 }
@@ -96,7 +102,7 @@ function slider(action, label) {
   const on = html("input", { type: "checkbox" });
   const range = html("input", { type: "range", min: 0.001, max: 1, step: 0.001, ...name });
   const shown = html("output", {});
-  range.value = 0.9;
+  range.value = action === "block" ? 0.9 : 0.5;
   range.oninput = () => {
     thresholds[action][label] = range.valueAsNumber;
     refresh();

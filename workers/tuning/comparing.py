@@ -2,15 +2,15 @@
 
 import hashlib
 import heapq
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...schemas.errors import UserError
-from ..replay.stored import ACTIONS, Stored
-from .judging import LEVELS, Outcome
+from ..replay.stored import ACTIONS, Batch, Stored
+from .judging import LEVELS, Judged, Outcome
 
 _EXAMPLES = 3
 _AUTHORS = 10
@@ -30,7 +30,15 @@ def compare(before: Outcome, after: Outcome) -> dict[str, Any]:
                 move = {"from": old_name, "to": new_name, "comments": len(rows), "examples": []}
                 moves.append(move)
                 picks |= dict.fromkeys(_spread(rows).tolist(), move)
-    for number, example in _examples(after.stored, np.array(sorted(picks), np.int64)):
+    # Each example shows the score that flagged it, on the side where its action is stronger.
+    eased = [number for number in picks if before.actions[number] > after.actions[number]]
+    causes = {n: _cause(before, batch, row) for n, batch, row in _rows(before.stored, eased)}
+    for number, batch, row in _rows(after.stored, picks, text=True):
+        example = {
+            "id": batch.table["id"][row].as_py(),
+            **(causes.get(number) or _cause(after, batch, row)),
+            "text": excerpt(batch.table["text"][row].as_py()),
+        }
         picks[number]["examples"].append(example)
     return {
         "comments": after.stored.rows,
@@ -79,18 +87,27 @@ def _spread(rows: NDArray[np.intp]) -> NDArray[np.intp]:
     return rows[(2 * np.arange(_EXAMPLES) + 1) * len(rows) // (2 * _EXAMPLES)]
 
 
-def _examples(stored: Stored, numbers: NDArray[np.int64]) -> Iterator[tuple[int, dict[str, Any]]]:
-    for batch in stored.batches("Finding examples", text=True) if len(numbers) else ():
-        for number in numbers[(numbers >= batch.span.start) & (numbers < batch.span.stop)].tolist():
-            row = number - batch.span.start
-            scores = batch.scores[row]
-            example = {
-                "id": batch.table["id"][row].as_py(),
-                "label": stored.labels[scores.argmax()],
-                "score": float(scores.max()),
-                "text": excerpt(batch.table["text"][row].as_py()),
-            }
-            yield number, example
+def _rows(
+    stored: Stored, numbers: Collection[int], *, text: bool = False
+) -> Iterator[tuple[int, Batch, int]]:
+    """Each of these comments' number, batch and row in it."""
+    for batch in stored.batches("Finding examples", text=text) if numbers else ():
+        for number in sorted(numbers):
+            if batch.span.start <= number < batch.span.stop:
+                yield number, batch, number - batch.span.start
+
+
+def _cause(outcome: Outcome, batch: Batch, row: int) -> dict[str, Any]:
+    """The label of the comment's first rule or, if no threshold applies, of its highest score."""
+    scores = dict(zip(outcome.stored.labels, batch.scores[row].tolist(), strict=True))
+    if isinstance(outcome, Judged):
+        _, reasons = outcome.policy.judge(scores, batch.table["community"][row].as_py())
+        rules = [reason["rule"] for reason in reasons]
+    else:
+        rules = (batch.table["rules"][row].as_py() or "").split()
+    labels = (label for rule in rules if (label := rule.partition(".")[2]) in scores)
+    label = next(labels, max(scores, key=scores.__getitem__))
+    return {"label": label, "score": scores[label]}
 
 
 def _identity(stored: Stored) -> bytes:

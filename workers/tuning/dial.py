@@ -1,6 +1,6 @@
 """Moves several labels' thresholds with one number."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -12,12 +12,13 @@ class Dial:
     """Its step is the highest of the thresholds. The others keep their odds in proportion to it.
 
     One threshold for all would in effect turn off the rare labels, such as threat, whose scores
-    and thresholds are lower.
+    and thresholds are lower. The rules in `off` are off at every step.
     """
 
-    def __init__(self, present: Mapping[str, float]) -> None:
-        self._labels = list(present)
-        start = np.clip(list(present.values()), 1 / STEPS, 1 - 1 / STEPS)
+    def __init__(self, present: Mapping[str, float], off: Iterable[str] = ()) -> None:
+        self._off: dict[str, float | None] = dict.fromkeys(off)
+        self.labels = [label for label in present if label not in self._off]
+        start = np.clip([present[label] for label in self.labels], 1 / STEPS, 1 - 1 / STEPS)
         odds = start / (1 - start)
         highest = np.arange(STEPS + 1) / STEPS
         lowered = np.outer(odds / odds.max(), highest)
@@ -32,5 +33,6 @@ class Dial:
 
     def thresholds(self, step: int) -> dict[str, float | None]:
         if step == OFF:
-            return dict.fromkeys(self._labels)
-        return dict(zip(self._labels, (self._table[:, step] / STEPS).tolist(), strict=True))
+            return self._off | dict.fromkeys(self.labels)
+        thresholds = (self._table[:, step] / STEPS).tolist()
+        return self._off | dict(zip(self.labels, thresholds, strict=True))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...schemas.settings import Settings
 from ...schemas.verdict import Level
 from ..policy import MAX_TEXT_LENGTH, Policy, require_labels
+from ..replay.columns import pc
 from ..replay.ledger import Ledger, Line, pack_reasons
 from ..replay.scratch import scratch_database
 from ..replay.stored import ACTIONS, Batch, Stored
@@ -63,7 +64,7 @@ class Judged(Outcome):
     settings: Settings
     policy: Policy
     held: NDArray[np.bool_]
-    """At least `review` whatever its scores: its author was on hold, or it was too long."""
+    """At least `review` whatever its scores: for a hold, its length or its language."""
 
 
 def policy_for(stored: Stored, settings: Settings) -> Policy:
@@ -78,7 +79,7 @@ def judge(stored: Stored, settings: Settings) -> Judged:
     with scratch_database() as database:
         ledger = Ledger(database, settings.escalation, stored.summary.started_at)
         for batch in stored.batches("Judging"):
-            held[batch.span] = batch.too_long()
+            held[batch.span] = _unread(batch, settings)
             reasons = _judge_texts(batch, stored.labels, policy, held[batch.span], actions)
             ledger.add(batch.span.start, _lines(batch, actions[batch.span], reasons))
         ledger.settle()
@@ -96,20 +97,29 @@ def as_replayed(stored: Stored) -> Outcome:
     return Outcome(stored, actions, Escalations.of(stored.escalations()))
 
 
+def _unread(batch: Batch, settings: Settings) -> NDArray[np.bool_]:
+    """The comments that were too long for the model, or in a language that it does not read."""
+    if settings.unread_language != "review":
+        return batch.too_long()
+    found = pc.match_substring_regex(batch.table["rules"], "(^| )language( |$)")
+    return batch.too_long() | found.fill_null(False).to_numpy()
+
+
 def _judge_texts(
     batch: Batch,
     labels: list[str],
     policy: Policy,
-    too_long: NDArray[np.bool_],
+    unread: NDArray[np.bool_],
     actions: NDArray[np.int8],
 ) -> list[str]:
     """Fills in the batch's part of `actions`, and returns each row's packed reasons."""
     packed = [""] * len(batch)
     communities = batch.values("community")
-    suspects = (batch.scores >= policy.lowest_thresholds).any(axis=1) | too_long
+    suspects = (batch.scores >= policy.lowest_thresholds).any(axis=1) | unread
     for row in np.flatnonzero(suspects).tolist():
         scores = dict(zip(labels, batch.scores[row].tolist(), strict=True))
-        length = MAX_TEXT_LENGTH + 1 if too_long[row] else 0
+        # The two reasons have the same effect, so `too_long` stands for both.
+        length = MAX_TEXT_LENGTH + 1 if unread[row] else 0
         action, reasons = policy.judge(scores, communities[row], length)
         actions[batch.span.start + row], packed[row] = ACTIONS.index(action), pack_reasons(reasons)
     return packed

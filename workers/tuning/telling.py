@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rich import box
@@ -12,7 +12,7 @@ from rich.text import Text
 from ...models.evaluation.bootstrap import Estimate
 from ...schemas.environment import variable_name
 from ..display import printable
-from .choosing import Choice
+from .choosing import Choice, Thresholds
 
 
 def chosen_variables(choices: Sequence[Choice]) -> dict[str, str]:
@@ -34,7 +34,7 @@ def choices_table(choices: Sequence[Choice]) -> Table:
         table.add_row(
             choice.action,
             choice.measured_on,
-            _span(choice.thresholds.values()),
+            _listed(choice.thresholds),
             "" if choice.positives is None else f"{choice.positives:,}",
             *(_with_interval(choice.figures.get(name)) for name in ("precision", "recall")),
         )
@@ -80,9 +80,9 @@ def _spelled(threshold: float | None) -> str:
     return "off" if threshold is None else f"{threshold:g}"
 
 
-def _span(thresholds: Iterable[float | None]) -> str:
-    spelled = sorted(set(map(_spelled, thresholds))) or ["unchanged"]
-    return " to ".join(dict.fromkeys([spelled[0], spelled[-1]]))
+def _listed(thresholds: Thresholds) -> str:
+    lines = (f"{label} {_spelled(threshold)}" for label, threshold in thresholds.items())
+    return "\n".join(lines) or "unchanged"
 
 
 def _with_interval(estimate: Estimate | None) -> str:

@@ -9,6 +9,7 @@ from douse.workers.report import sample
 from douse.workers.report.page import write_report
 from douse.workers.tuning.judging import judge
 from support.replays import community, replayed
+from support.stored_scores import SEVEN, SIX, stored_replay
 from support.tools import require
 
 ATTACK = "</script><!--<script><img src=x onerror=alert(1)> $script"
@@ -81,6 +82,32 @@ def test_sliders_update_the_counts_and_the_lines(visit, output):
     assert counts(page)["block"] == true_counts(output, page)["block"] > start["block"]
     page.click("#reset")
     assert counts(page) == start
+
+
+def test_rules_that_are_off_come_last_and_can_be_turned_on(visit, tmp_path):
+    stored = stored_replay(tmp_path, SEVEN, unread="language")
+    write_report(tmp_path / "report.html", judge(stored, settings_from({})))
+    page = visit(tmp_path / "report.html")
+    titles = page.locator("#sliders h3").all_inner_texts()
+    assert titles[:3] == ["attack", "threat", "identity hate"]
+    assert page.locator("#sliders .off h3").all_inner_texts() == titles[3:]
+    assert "50 get review for" in page.inner_text("#caveat")
+    assert counts(page) == true_counts(stored.path, page) == {"review": 250, "block": 0}
+    page.locator("#sliders .off .review input[type=checkbox]").first.click()
+    assert "DOUSE_REVIEW__TOXIC=0.5\n" in page.inner_text("#env")
+    assert page.locator("#sliders .off").count() == 3
+    page.get_by_label("block attack").fill("0.8")
+    assert counts(page) == true_counts(stored.path, page) == {"review": 299, "block": 51}
+
+
+@pytest.mark.parametrize(
+    ("rules", "column", "charts"), [(SEVEN, "toxic", 2), (SEVEN, "attack", 1), (SIX, "attack", 6)]
+)
+def test_one_label_column_gives_curves(visit, tmp_path, rules, column, charts):
+    stored = stored_replay(tmp_path, rules, [column])
+    write_report(tmp_path / "report.html", judge(stored, settings_from({})))
+    captions = visit(tmp_path / "report.html").locator("#curves small").all_inner_texts()
+    assert [caption.partition(" ")[2] for caption in captions] == [f"labelled {column}"] * charts
 
 
 def test_a_large_replay_is_sampled_to_a_bounded_page(visit, output, tmp_path, monkeypatch):

@@ -156,7 +156,7 @@ def test_a_damaged_or_newer_output_is_refused(douse, decided, tmp_path):
     assert "newer douse" in cause()
 
 
-@pytest.mark.parametrize("goal", ["budget=8%", "f1"])
+@pytest.mark.parametrize("goal", ["budget=20%", "f1"])
 def test_a_label_that_was_watched_more_closely_still_is(tune, decided, tmp_path, goal):
     promise = tune(decided, "--review", goal, env={"DOUSE_REVIEW__THREAT": "0.2"})
     odds = {label: t / (1 - t) for label, t in promise["rules"][0]["thresholds"].items()}
