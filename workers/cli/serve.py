@@ -1,11 +1,9 @@
 """douse serve."""
 
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
-from ...schemas.errors import UserError
 from .options import Device, Model
 
 
@@ -20,8 +18,6 @@ def serve(
     """Give verdicts over HTTP, and stand in for the Perspective API. Needs no Kafka."""
     from ...schemas.environment import load_settings
 
-    if not find_spec("pycld2"):
-        raise UserError("serve needs its extra on this Python: pip install '.[serve]'")
     settings = load_settings(
         {
             "DOUSE_HTTP__PORT": port,
