@@ -52,7 +52,8 @@ def serve_peer() -> None:
     from douse.workers.moderator import Moderator
 
     class Peer(ToxicBert):
-        name, labels, thresholds = "toxic-bert", LABELS, {"review": {"toxic": 0.5}}
+        name, languages, thresholds = "toxic-bert", (), {"review": {"toxic": 0.5}}
+        labels = tuple(label for label in LABELS if label != "attack")
 
     settings = load_settings({"DOUSE_FALLBACK__DEADLINE": "1h"})
     scorer = GuardedScorer(Peer, Peer, settings.fallback)

@@ -47,7 +47,7 @@ def no_op() -> None:
     from douse.workers.cli.stream import worker
 
     class Nothing:
-        name, labels, thresholds = "none", LABELS, dict[str, dict]()
+        name, labels, languages, thresholds = "none", LABELS, (), dict[str, dict]()
 
         def score(self, texts: Sequence[str]) -> np.ndarray:
             return np.full((len(texts), len(LABELS)), 0.0123, np.float32)
@@ -74,7 +74,7 @@ def faust_take() -> None:
     @app.agent(app.topic(topics.comments))
     async def moderate(stream: Any) -> None:
         async for comments in stream.take(512, within=0.05):
-            verdicts = verdicts_for(comments, [[0.0123] * 6] * len(comments), client)
+            verdicts = verdicts_for(comments, [[0.0123] * len(LABELS)] * len(comments), client)
             await asyncio.gather(*[await results.send(key=v["id"], value=v) for v in verdicts])
 
     faust.Worker(app, loglevel="error", quiet=True).execute_from_commandline()

@@ -140,6 +140,7 @@ class LabelPoints(Section):
     threat: Points = 4.0
     insult: Points = 2.0
     identity_hate: Points = 4.0
+    attack: Points = 2.0
 
 
 class Escalating(Section):
@@ -206,6 +207,7 @@ class Settings(Thresholds):
     threads: Count = 1
     namespace: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]*$", max_length=40)] = ""
     html: bool = False
+    unread_language: Literal["review", "off"] = "review"
     communities: dict[str, Thresholds] = {}
     kafka: Kafka = Kafka()
     topics: Topics = Topics()

@@ -10,14 +10,14 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-Label = Literal["toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate"]
+Label = Literal["toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate", "attack"]
 Action = Literal["allow", "review", "block"]
 Level = Literal["none", "warn", "hold", "suspend"]
 
 
 class Reason(TypedDict):
-    """A rule that applied: `block.LABEL`, `review.LABEL`, `too_long`, `author.hold` or
-    `author.suspend`, each with the value that reached its threshold."""
+    """A rule that applied: `block.LABEL`, `review.LABEL`, `too_long`, `language`, `author.hold`
+    or `author.suspend`, each with the value that reached its threshold."""
 
     rule: str
     value: float
@@ -47,6 +47,7 @@ class Verdict(TypedDict):
     community: str | None
     created_at: datetime | None
     updated_at: NotRequired[datetime]
+    language: str | None
     scores: dict[str, float]
     action: Action
     reasons: Sequence[Reason]

@@ -16,7 +16,10 @@ def printable(text: str) -> str:
 
 
 def describe_reasons(verdict: Mapping[str, Any]) -> str:
-    return ", ".join(f"{r['rule']} {round(r['value'], 2):g}" for r in verdict["reasons"])
+    return ", ".join(
+        "language" if r["rule"] == "language" else f"{r['rule']} {round(r['value'], 2):g}"
+        for r in verdict["reasons"]
+    )
 
 
 def describe_verdict(verdict: Mapping[str, Any]) -> str:
@@ -25,6 +28,8 @@ def describe_verdict(verdict: Mapping[str, Any]) -> str:
         parts.append(f"by {verdict['author_id']}")
     if (author := verdict["author"]) and author["points"]:
         parts.append(f"({author['points']:g} points, {author['level']})")
+    if verdict.get("language") not in (None, "en"):
+        parts.append(f"in {verdict['language']}")
     parts.append(describe_reasons(verdict))
     parts += [f"[without {part}]" for part in verdict["degraded"]]
     parts.append(verdict.get("text", "")[:200])

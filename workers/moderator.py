@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ..models.explain import explain_all
 from ..models.loading import load_scorer
 from ..models.scorer import Scorer
+from ..models.text.language import detect
 from ..schemas.comment import Comment
 from ..schemas.decision import Decision
 from ..schemas.escalation import Escalation
@@ -70,8 +71,9 @@ class Moderator:
         suspects: Any = (values >= policy.lowest_thresholds).any(axis=1).tolist()
         allowed = _allowed_by(scorer.name, degraded=degraded)
         verdicts: list[Verdict] = []
-        for comment, scores, suspect in zip(
-            comments, _by_label(values, labels), suspects, strict=True
+        read = frozenset(scorer.languages)
+        for comment, scores, suspect, detected in zip(
+            comments, _by_label(values, labels), suspects, map(detect, texts), strict=True
         ):
             text = comment.text
             verdict = allowed.copy()
@@ -79,11 +81,13 @@ class Moderator:
             verdict["author_id"] = comment.author_id
             verdict["community"] = comment.community
             verdict["created_at"] = comment.created_at
+            verdict["language"] = detected.language
             verdict["scores"] = scores
             verdict["text_digest"] = sha256(text.encode()).hexdigest()[:16]
-            if suspect or len(text) > MAX_TEXT_LENGTH:
+            unread = len(detected.clear - read) if read else 0
+            if suspect or unread or len(text) > MAX_TEXT_LENGTH:
                 verdict["action"], verdict["reasons"] = policy.judge(
-                    scores, comment.community, len(text)
+                    scores, comment.community, len(text), unread
                 )
             if comment.updated_at:
                 verdict["updated_at"] = comment.updated_at
@@ -137,6 +141,7 @@ def _allowed_by(model: str, *, degraded: bool) -> Verdict:
         "author_id": None,
         "community": None,
         "created_at": None,
+        "language": None,
         "scores": {},
         "action": "allow",
         "reasons": [],
@@ -163,6 +168,7 @@ class _Probing:
     def __init__(self, guarded: GuardedScorer, *, shed: bool) -> None:
         self.name = guarded.primary.name
         self.labels = guarded.primary.labels
+        self.languages = guarded.primary.languages
         self.thresholds = guarded.primary.thresholds
         self._score = partial(guarded.score, shed=shed)
 

@@ -23,6 +23,7 @@ class Policy:
         self, settings: Settings, labels: Sequence[str], defaults: Mapping[str, Mapping[str, float]]
     ) -> None:
         self._labels = labels
+        self._reviews_unread = settings.unread_language == "review"
         self._platform = self._override(defaults, settings)
         self._communities = {
             name: self._override(self._platform, thresholds)
@@ -48,9 +49,12 @@ class Policy:
         return [min(rule.get(label, float("inf")) for rule in every) for label in self._labels]
 
     def judge(
-        self, scores: Mapping[str, float], community: str | None, length: int = 0
+        self, scores: Mapping[str, float], community: str | None, length: int = 0, unread: int = 0
     ) -> tuple[Action, list[Reason]]:
-        """The action for a text of `length` characters, and each label's strongest rule."""
+        """The action for a text of `length` characters, and each label's strongest rule.
+
+        `unread` counts the text's languages that the model does not read.
+        """
         action: Action = "allow"
         reasons: dict[str, Reason] = {}
         rules = self.rules(community)
@@ -67,6 +71,9 @@ class Policy:
                 "value": length,
                 "threshold": MAX_TEXT_LENGTH,
             }
+        if unread and self._reviews_unread:
+            action = at_least_review(action)
+            reasons["language"] = {"rule": "language", "value": unread, "threshold": 1}
         return action, list(reasons.values())
 
     def _override(self, rules: Mapping[str, Mapping[str, float]], overrides: Thresholds) -> Rules:

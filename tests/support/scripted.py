@@ -26,9 +26,10 @@ _SCORE = re.compile(r"(\w+)=([\d.]+)")
 
 
 class ScriptedScorer:
-    def __init__(self, name="scripted", labels=LABELS):
+    def __init__(self, name="scripted", labels=LABELS, languages=("en",)):
         self.name = f"{name}@00000000"
         self.labels = labels
+        self.languages = languages
         self.thresholds = {
             "review": dict.fromkeys(labels, 0.5),
             "block": dict.fromkeys(labels, 0.9),

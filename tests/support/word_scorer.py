@@ -13,6 +13,7 @@ PATTERNS = {
 class WordScorer:
     name = "words@00000000"
     labels = tuple(PATTERNS)
+    languages = ()
 
     def __init__(self):
         self.thresholds = {"review": dict.fromkeys(self.labels, 0.5)}

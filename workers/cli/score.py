@@ -121,6 +121,8 @@ def _describe(text: str, verdict: "Verdict") -> str:
         f"{verdict['action']:6}  {text}",
         "  ".join([f"{label} {value:.2f}" for label, value in verdict["scores"].items()]),
     ]
+    if verdict["language"] not in (None, "en"):
+        lines.append(f"written in {verdict['language']}")
     if verdict["reasons"]:
         lines.append(f"because {describe_reasons(verdict)}")
     if verdict["degraded"]:

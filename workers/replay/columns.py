@@ -37,7 +37,7 @@ class Columns:
         fields = {
             **dict.fromkeys(_NAMES, pa.string()),
             **dict.fromkeys(["created_at", "updated_at"], _TIME),
-            **dict.fromkeys(["action", "text_digest", "model", "text"], pa.string()),
+            **dict.fromkeys(["action", "text_digest", "model", "text", "language"], pa.string()),
             "reasons": pa.list_(pa.struct({"rule": pa.string()})),
             "scores": pa.struct(dict.fromkeys(self._scores, pa.float64())),
             "labels": pa.struct(dict.fromkeys(self._labels or ["decision"], pa.float64())),
@@ -69,7 +69,10 @@ class Columns:
         else:
             with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
                 for group in range(file.num_row_groups):
-                    yield file.read_row_group(group).select(self.schema.names).cast(self.schema)
+                    table = file.read_row_group(group)
+                    if "language" not in table.column_names:  # An older replay has none.
+                        table = table.append_column("language", pa.nulls(len(table)))
+                    yield table.select(self.schema.names).cast(self.schema)
 
     def _from_cells(self, rows: list[dict[str, str]]) -> pa.Table:
         cells = pa.array(rows, pa.struct(dict.fromkeys(self.schema.names, pa.string())))
@@ -102,7 +105,7 @@ class Columns:
                 "author_points": table["author.points"],
                 "author_level": table["author.level"],
                 **{f"label_{label}": table[f"labels.{label}"] for label in self._labels},
-                **{name: table[name] for name in ("text_digest", "model", "text")},
+                **{name: table[name] for name in ("text_digest", "model", "text", "language")},
             }
         )
 
@@ -112,7 +115,8 @@ def _csv_rows(path: Path, names: list[str]) -> Iterator[list[dict[str, str]]]:
     with Source(path) as source:
         table, rows, characters = Table(source, names), [], 0
         table.columns = [find_column(names, [column]) or column for column in table.columns]
-        if missing := [name for name in names if name not in table.columns]:
+        # An older replay has no `language`.
+        if missing := [name for name in names if name not in (*table.columns, "language")]:
             raise ValueError(f"it has no column {missing[0]}")
         for line, row in table:
             if isinstance(row, Unreadable):

@@ -25,7 +25,13 @@ from .pool import Pool
 from .scratch import scratch_database
 from .summary import Summary
 
-_POLICY = ("DOUSE_REVIEW__", "DOUSE_BLOCK__", "DOUSE_COMMUNITIES__", "DOUSE_ESCALATION__")
+_POLICY = (
+    "DOUSE_REVIEW__",
+    "DOUSE_BLOCK__",
+    "DOUSE_COMMUNITIES__",
+    "DOUSE_ESCALATION__",
+    "DOUSE_UNREAD_LANGUAGE",
+)
 
 
 def replay_to_files(

@@ -35,8 +35,12 @@ class PartScorer:
             labels=list(scorer.labels),
             thresholds={action: dict(rules) for action, rules in scorer.thresholds.items()},
         )
-        rules = settings.model_dump(include={"review", "block", "communities", "output"})
-        self._recipe = encode([version("douse"), scorer.name, self._model.thresholds, rules])
+        rules = settings.model_dump(
+            include={"review", "block", "communities", "unread_language", "output"}
+        )
+        self._recipe = encode(
+            [version("douse"), scorer.name, scorer.languages, self._model.thresholds, rules]
+        )
 
     def score(self, batches: Sequence[bytes]) -> list[Part]:
         """A part for each batch, from one call to the model."""

@@ -20,7 +20,7 @@ def test_help_imports_nothing_heavy():
 
 def test_score_marks_the_words_and_keeps_the_terminal_safe(douse):
     output = douse("score", "--explain", "--unfold", f"Well, {ABUSE} \x1b[2J", "Thank you.").stdout
-    assert output.startswith("block") and "\nallow   Thank you." in output
+    assert output.startswith(("block", "review")) and "\nallow   Thank you." in output
     assert "[[" in output and "as the comment unfolds" in output and "\x1b" not in output
 
 
@@ -30,6 +30,11 @@ def test_score_gives_one_verdict_for_each_line_of_stdin(douse):
     assert [verdict["id"] for verdict in verdicts] == ["1", "2", "3", "4"]
     assert [verdict["action"] == "allow" for verdict in verdicts] == [True, True, False, True]
     assert verdicts[0]["text_digest"] == verdicts[3]["text_digest"]
+
+
+def test_score_names_a_language_that_the_model_does_not_read(douse):
+    output = douse("score", "--model", "linear", "Heute ist das Wetter wirklich schön").stdout
+    assert output.startswith("review") and "written in de\n        because language" in output
 
 
 def test_config_masks_secrets_and_reads_back(douse):
@@ -45,7 +50,7 @@ def test_config_masks_secrets_and_reads_back(douse):
     output = douse("config", env=env).stdout
     assert "s3cret" not in output
     settings = settings_from(dict(line.split("=", 1) for line in output.splitlines()))
-    assert settings.block["threat"] == 0.25 and settings.review["toxic"]
+    assert settings.block["threat"] == 0.25 and settings.review["identity_hate"]
     assert settings.escalation == settings_from({}).escalation
 
 

@@ -217,12 +217,25 @@ def test_a_mistake_is_refused_and_changes_no_file(douse, tmp_path, arguments, ca
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.parquet"])
+def test_a_language_that_the_model_does_not_read_is_stored_and_judged_again(tmp_path, name):
+    texts = ["Heute ist das Wetter wirklich sehr schön", "Thank you for the article", "hm"]
+    rows = [{"id": n, "author_id": "ann", "text": text} for n, text in enumerate(texts)]
+    stored = Stored(replayed(tmp_path, rows, "--model", "linear", output=name))
+    [batch] = stored.batches("Reading")
+    assert batch.table["language"].to_pylist() == ["de", "en", None]
+    assert batch.table["rules"].to_pylist() == ["language", "", ""]
+    assert judge(stored, settings_from({})).counts() == {"allow": 2, "review": 1, "block": 0}
+
+
 def test_an_output_of_format_1_still_opens():
     for name in ("verdicts.jsonl", "verdicts.csv", "verdicts.parquet"):
         stored = Stored(Path(__file__).with_name("format-1") / name)
         for outcome in (as_replayed(stored), judge(stored, settings_from({}))):
             assert outcome.counts() == {"allow": 1, "review": 1, "block": 3}
             assert outcome.escalations.by_level == {"warn": 1}
+        [batch] = stored.batches("Reading", text=True)
+        assert batch.table["language"].null_count == 5
 
 
 def test_the_public_samples_replay_whole(douse, data_dir, tmp_path):

@@ -13,7 +13,7 @@ class Row(NamedTuple):
     position: int
     comment: Comment
     labels: dict[str, float]
-    """Any of the six labels that the row has a value for, and `decision` (1 removed, 0 kept)."""
+    """Any of the labels that the row has a value for, and `decision` (1 removed, 0 kept)."""
 
 
 class Skipped(NamedTuple):
