@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import re
 import socket
 import subprocess
@@ -107,6 +108,7 @@ class Door:
 class _HoldableScorer(WordScorer):
     def __init__(self):
         super().__init__()
+        self.languages = tuple(os.environ.get("MODEL_LANGUAGES", "").split())
         self.thresholds = {"block": dict.fromkeys(self.labels, 0.9)}
 
     def score(self, texts):

@@ -28,11 +28,12 @@ def application(
     settings = moderator.settings.http
     scoring = Scoring(moderator)
     moderation = Moderation(moderator.settings, scoring, records)
+    feedback = Feedback(scoring, moderator.scorer.primary, settings.feedback_file)
     endpoints: dict[str, Endpoint] = {
         "/v1/moderate": moderation.moderate,
         "/v1/decisions": moderation.decide,
-        "/v1alpha1/comments:analyze": Analyzer(scoring, moderator.scorer.primary.labels).analyze,
-        "/v1alpha1/comments:suggestscore": Feedback(scoring, settings.feedback_file).suggest,
+        "/v1alpha1/comments:analyze": Analyzer(scoring, moderator.scorer).analyze,
+        "/v1alpha1/comments:suggestscore": feedback.suggest,
     }
     openapi = openapi_document()
 

@@ -43,7 +43,7 @@ def test_googles_client_scores_comments_with_the_shipped_model(open_door):
     rude = "You are a stupid fucking idiot."
     assert scores(rude)[0] > 0.5 > scores("Thank you for the helpful article.")[0]
     own = door.post("/v1/moderate?key=secret", {"id": 1, "text": rude}).body["verdicts"][0]
-    assert scores(rude) == pytest.approx(list(own["scores"].values()), abs=1e-4)
+    assert scores(rude) == pytest.approx(list(own["scores"].values())[: len(ATTRIBUTES)], abs=1e-4)
     with pytest.raises(HttpError) as refused:
         scores("")
     assert refused.value.error_details[0]["errorType"] == "COMMENT_EMPTY"
@@ -114,6 +114,20 @@ def test_refusals_use_perspectives_errors(door, body, error_type):
     [detail] = error["details"]
     assert detail["@type"] == "type.googleapis.com/google.commentanalyzer.v1alpha1.Error"
     assert detail["errorType"] == error_type
+
+
+def test_every_language_that_the_model_reads_is_accepted(open_door):
+    door = open_door(MODEL_LANGUAGES="en es zh")
+    answer = door.post(ANALYZE, request(SPANISH)).body
+    assert (answer["languages"], answer["detectedLanguages"]) == (["es"], ["es"])
+    assert door.post(ANALYZE, request(f"idiot {SPANISH}")).body["languages"] == ["es"]
+    assert door.post(ANALYZE, request(languages=["es-MX", "zh_Hant"])).status == 200
+    assert door.post(SUGGEST, suggestion(SPANISH, THREAT=1)).status == 200
+    for body in (request(languages=["de"]), request("Привет, как дела?")):
+        assert door.post(ANALYZE, body).status == 400
+    [verdict] = door.post("/v1/moderate", {"id": 1, "text": "Привет, как дела?"}).body["verdicts"]
+    assert (verdict["language"], verdict["action"]) == ("ru", "review")
+    assert door.metric("douse_rules_total", rule="language") == 1
 
 
 def test_attributes_are_left_out_under_their_threshold_or_on_request(door):

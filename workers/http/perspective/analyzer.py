@@ -1,11 +1,12 @@
 """comments:analyze."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 from ....schemas.comment import Comment
+from ...fallback import GuardedScorer
 from ..scoring import Scoring, places_for
-from .language import Languages, languages_of
+from .language import Languages, request_languages
 from .messages import LABEL_OF, AnalyzeCommentRequest, read_request, refusal, unknown_attribute
 from .sentences import split_sentences
 
@@ -13,8 +14,10 @@ _ABUSIVE = 0.5
 
 
 class Analyzer:
-    def __init__(self, scoring: Scoring, labels: Sequence[str]) -> None:
+    def __init__(self, scoring: Scoring, scorer: GuardedScorer) -> None:
         self._scoring = scoring
+        self._scorer = scorer
+        labels = scorer.primary.labels
         self._label_of = {name: label for name, label in LABEL_OF.items() if label in labels}
 
     async def analyze(self, body: bytes, _: Mapping[str, str]) -> dict[str, Any]:
@@ -27,10 +30,11 @@ class Analyzer:
         with self._scoring.admit(places_for(comments)):
             verdicts = await self._scoring.score(comments, html=request.is_html)
         abusive = max(verdicts[0]["scores"].values()) >= _ABUSIVE
-        languages = languages_of(request, text)
-        if abusive and not request.languages:
+        model = self._scorer.fallback if verdicts[0]["degraded"] else self._scorer.primary
+        languages = request_languages(request, verdicts[0]["language"], model)
+        if abusive and languages.unsupported and not request.languages:
             # Or abuse padded with another language would get an error, and so be published.
-            languages = languages._replace(used=["en"])
+            languages = languages._replace(used=[languages.read[0]])
         thresholds = self._thresholds(request, languages)
         self._scoring.count(verdicts[:1])
         scores = {part: verdict["scores"] for part, verdict in zip(texts, verdicts, strict=True)}

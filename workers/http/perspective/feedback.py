@@ -8,12 +8,14 @@ from io import FileIO
 from pathlib import Path
 from typing import Any
 
+from ....models.scorer import Scorer
+from ....models.text.language import detect
 from ....schemas.errors import UserError
 from ....schemas.wire import encode
 from ...markup import html_to_text
 from ..batcher import Batcher
 from ..scoring import Scoring
-from .language import languages_of
+from .language import request_languages
 from .messages import LABEL_OF, SuggestCommentScoreRequest, read_request, refusal, unknown_attribute
 
 _CORALS_STATUSES = {"APPROVED": False, "HIGHLIGHTED": False, "DELETED": True}
@@ -23,8 +25,9 @@ _CORALS_STATUSES = {"APPROVED": False, "HIGHLIGHTED": False, "DELETED": True}
 class Feedback:
     """Without a file, feedback is checked, acknowledged and dropped."""
 
-    def __init__(self, scoring: Scoring, path: Path | None) -> None:
+    def __init__(self, scoring: Scoring, model: Scorer, path: Path | None) -> None:
         self._scoring = scoring
+        self._model = model
         self._writer: Batcher[bytes, None] | None = None
         if path:
             append = partial(_append, path.expanduser())
@@ -36,8 +39,9 @@ class Feedback:
         text = request.checked_text()
         if not request.attribute_scores:
             raise refusal("NO_REQUESTED_ATTRIBUTES", "Missing attribute_scores.")
-        languages = languages_of(request, text)
-        row: dict[str, Any] = {"comment_text": html_to_text(text) if request.is_html else text}
+        text = html_to_text(text) if request.is_html else text
+        languages = request_languages(request, detect(text).language, self._model)
+        row: dict[str, Any] = {"comment_text": text}
         for name, scores in request.attribute_scores.items():
             value = scores.summary_score.value
             if name in _CORALS_STATUSES:

@@ -1,25 +1,22 @@
-"""The models read English. A score for another language would be an invented one."""
+"""A score for a language that the model does not read would be an invented one."""
 
+import re
 from typing import NamedTuple
 
-import pycld2
-
-from ...markup import html_to_text
+from ....models.scorer import Scorer
 from ..errors import Refusal
 from .messages import CommentRequest, refusal
-
-# The detector takes some English slang for Scots.
-_ENGLISH = {"en", "sco"}
 
 
 class Languages(NamedTuple):
     used: list[str]
     """Those that the request names, or else those detected."""
     detected: list[str]
+    read: tuple[str, ...]
 
     @property
     def unsupported(self) -> list[str]:
-        return [tag for tag in self.used if tag.lower().replace("_", "-").split("-")[0] != "en"]
+        return [tag for tag in self.used if re.split("[-_]", tag.lower())[0] not in self.read]
 
     def refusal_for(self, attribute: str) -> Refusal:
         listed = ", ".join(self.unsupported)
@@ -34,16 +31,9 @@ class Languages(NamedTuple):
         )
 
 
-def languages_of(request: CommentRequest, text: str) -> Languages:
-    detected = [_detect(html_to_text(text) if request.is_html else text)]
-    return Languages(request.languages or detected, detected)
-
-
-def _detect(text: str) -> str:
-    """English when in doubt, since most clients publish a comment whose check was refused."""
-    try:
-        reliable, _, found = pycld2.detect(text, isPlainText=True, hintLanguage="en")
-    except pycld2.error:  # It does not read control characters.
-        return "en"
-    codes = [code for _, code, _, _ in found]
-    return codes[0] if reliable and _ENGLISH.isdisjoint(codes) else "en"
+def request_languages(request: CommentRequest, detected: str | None, model: Scorer) -> Languages:
+    """A text that is too short to tell is taken as read, since most clients publish a comment
+    whose check was refused."""
+    read = model.languages or ("en",)
+    found = [detected or ("en" if "en" in read else read[0])]
+    return Languages(request.languages or found, found, read)
