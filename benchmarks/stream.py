@@ -22,7 +22,7 @@ from corpora import reddit
 from peers import ToxicBert
 
 from douse.models.loading import load_scorer
-from douse.models.windowed import WindowedScorer
+from douse.models.logits import LogitScorer
 from douse.workers.fallback import OTHER_SCRIPTS, PROBE
 from support.chaos import configure_topic, frozen
 from support.deployment import DOUSE, Deployment, Worker
@@ -52,7 +52,7 @@ def bare_rate(scorer: Any, comments: Sequence[dict]) -> Rate:
     texts = [comment["text"] for comment in comments]
     for unmeasured in (OTHER_SCRIPTS, PROBE):  # As a worker does before its first comment.
         scorer.score(unmeasured)
-    if isinstance(scorer, WindowedScorer):
+    if isinstance(scorer, LogitScorer):
         scorer.rehearse()
     cpu, wall = time.process_time(), time.perf_counter()
     for start in range(0, len(texts), 4000):

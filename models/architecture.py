@@ -6,11 +6,13 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Architecture:
-    encoder: Literal["linear", "lstm", "gru", "cnn", "dilated"] = "lstm"
+    encoder: Literal["linear", "lstm", "gru", "cnn", "dilated", "transformer"] = "lstm"
     window: int = 100
     """A comment is scored in windows of this many tokens, and gets each label's highest score."""
     sentences: bool = False
     """Whether a comment also answers for a sentence that alone is plainly abusive."""
+    markup: bool = False
+    """Whether links, colour codes and emphasis inside words are taken out first."""
 
     weighting: Literal["counts", "tfidf", "mean"] = "tfidf"
     """Of a linear model's terms. `mean` averages their pretrained vectors."""
@@ -24,7 +26,7 @@ class Architecture:
     width: int = 100
     """Of a token's vector."""
     hidden: int = 60
-    """Cells in each direction, or filters in each convolution."""
+    """Cells in each direction, filters in each convolution, or units in a feed-forward layer."""
     layers: int = 1
     bidirectional: bool = False
     pooling: Literal["max", "last"] = "max"

@@ -10,15 +10,19 @@ import numpy as np
 import safetensors.numpy
 
 from .architecture import Architecture
+from .quantized import Quantized, packed, unpacked
 from .scorer import LABELS, ModelError
 from .text.vocabulary import Vocabulary
 
-FORMAT = 3
+FORMAT = 4
 DESCRIPTION = "model.json"
+FIRST_STAGE = "fast"
+"""The folder, inside a two-stage model's, that holds its first stage as a model of its own."""
 _VOCABULARY = "vocabulary.json"
 _WEIGHTS = "weights.safetensors"
 _TABLE = "table"
-_ROW_SCALES = "table.row_scales"
+ROW_SCALES = ".row_scales"
+"""Ends the name of the scales that go with a matrix of integers."""
 
 
 @dataclass
@@ -30,34 +34,65 @@ class Model:
     """Every model has a `table`, with a row for each token or term, and `output.bias`."""
     thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
     name: str = "unsaved"
+    pieces: dict[str, float] = field(default_factory=dict)
+    """A transformer's tokens, with their log probabilities."""
+    languages: tuple[str, ...] = ()
+    first: "Model | None" = None
+    """The stage that reads every comment before this one."""
+    thresholds_without_attack: dict[str, dict[str, float]] = field(default_factory=dict)
+    """For standing in for a model that has no `attack`."""
+    record: dict[str, Any] = field(default_factory=dict)
+    """How the model was made. Serving never reads it."""
+
+    def floats(self, name: str) -> np.ndarray:
+        """A transformer's matrices may be integers, which take a quarter of the memory."""
+        if (scales := self.weights.get(name + ROW_SCALES)) is None:
+            return self.weights[name]
+        return Quantized(self.weights[name], scales).floats()
 
 
-def write_model(folder: Path, model: Model, record: dict[str, Any]) -> None:
-    """`record` says how the model was made. Serving never reads it."""
-    weights = {name: np.ascontiguousarray(array) for name, array in model.weights.items()}
-    # The table is nearly all of a model's size, and loses nothing measurable in 8 bits.
-    scales = np.abs(weights[_TABLE]).max(axis=1, keepdims=True).clip(1e-12) / 127
-    weights |= {_TABLE: np.rint(weights[_TABLE] / scales).astype(np.int8), _ROW_SCALES: scales}
-    vocabulary = {"words": model.vocabulary.words, "rude": model.vocabulary.rude}
-    files = {
-        _WEIGHTS: safetensors.numpy.save(weights),
-        _VOCABULARY: json.dumps(vocabulary, separators=(",", ":")).encode(),
-    }
-    description = {
-        "format": FORMAT,
-        "labels": model.labels,
-        "thresholds": model.thresholds,
-        "architecture": asdict(model.architecture),
-        "sha256": {name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
-        **record,
-    }
-    files[DESCRIPTION] = json.dumps(description, indent=1, allow_nan=False).encode() + b"\n"
-    folder.mkdir(parents=True, exist_ok=True)
+def write_model(folder: Path, model: Model) -> None:
+    files = _files(model)
     # All are written before any is replaced, so that a full disk spoils no earlier model.
     for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / f"{name}.part").write_bytes(content)
     for name in files:
         (folder / f"{name}.part").replace(folder / name)
+
+
+def _files(model: Model) -> dict[str, bytes]:
+    weights = {name: np.ascontiguousarray(array) for name, array in model.weights.items()}
+    if _TABLE + ROW_SCALES not in weights:
+        # The table is most of a model's size, and loses nothing measurable in 8 bits.
+        weights[_TABLE], weights[_TABLE + ROW_SCALES] = Quantized.of(weights[_TABLE])
+    elif weights[_TABLE].min() >= -8 and weights[_TABLE].max() < 8:
+        weights[_TABLE] = packed(weights[_TABLE])
+    vocabulary: dict[str, Any] = {"words": model.vocabulary.words, "rude": model.vocabulary.rude}
+    if model.pieces:
+        vocabulary["pieces"] = model.pieces
+    files = {
+        _WEIGHTS: safetensors.numpy.save(weights),
+        _VOCABULARY: json.dumps(vocabulary, separators=(",", ":"), ensure_ascii=False).encode(),
+    }
+    if model.first:
+        files |= {f"{FIRST_STAGE}/{name}": each for name, each in _files(model.first).items()}
+    description = {
+        "format": FORMAT,
+        "labels": model.labels,
+        "languages": model.languages,
+        "thresholds": model.thresholds,
+        "thresholds_without_attack": model.thresholds_without_attack,
+        "architecture": asdict(model.architecture),
+        "sha256": {
+            name: hashlib.sha256(content).hexdigest()
+            for name, content in files.items()
+            if not name.endswith(DESCRIPTION)
+        },
+    }
+    description |= {key: value for key, value in model.record.items() if key not in description}
+    files[DESCRIPTION] = json.dumps(description, indent=1, allow_nan=False).encode() + b"\n"
+    return files
 
 
 def read_model(folder: Path) -> Model:
@@ -85,7 +120,11 @@ def _read(folder: Path) -> Model:
         if hashlib.sha256(content).hexdigest() != description["sha256"][name]:
             raise ModelError(f"the model in {folder} is damaged: {name} fails its checksum")
     weights = safetensors.numpy.load(files[_WEIGHTS])
-    weights[_TABLE] = weights[_TABLE] * weights.pop(_ROW_SCALES)
+    entries = json.loads(files[_VOCABULARY])
+    if weights[_TABLE].dtype == np.uint8:
+        weights[_TABLE] = unpacked(weights[_TABLE])
+    if not (pieces := entries.pop("pieces", {})):
+        weights[_TABLE] = weights[_TABLE] * weights.pop(_TABLE + ROW_SCALES)
     labels = tuple(description["labels"])
     if labels != tuple(filter(labels.__contains__, LABELS)):
         raise ValueError(f"labels must be among {', '.join(LABELS)}, in that order")
@@ -98,6 +137,16 @@ def _read(folder: Path) -> Model:
     architecture = Architecture(**description["architecture"])
     if not isinstance(architecture.window, int) or architecture.window < 1:
         raise ValueError("window must be a whole number above 0")
-    vocabulary = Vocabulary(**json.loads(files[_VOCABULARY]))
+    vocabulary = Vocabulary(**entries)
     name = f"{folder.resolve().name}@{description['sha256'][_WEIGHTS][:8]}"
-    return Model(architecture, labels, vocabulary, weights, thresholds, name)
+    languages = tuple(description.get("languages", ()))
+    first = None
+    if first_digest := description["sha256"].get(f"{FIRST_STAGE}/{_WEIGHTS}"):
+        first = read_model(folder / FIRST_STAGE)
+        if first.record["sha256"][_WEIGHTS] != first_digest:
+            raise ModelError(f"the model in {folder} is damaged: {FIRST_STAGE} is another model's")
+    without_attack = description.get("thresholds_without_attack", {})
+    return Model(
+        architecture, labels, vocabulary, weights, thresholds, name, pieces, languages, first,
+        without_attack, description,
+    )  # fmt: skip

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 from .folder import DESCRIPTION, Model, read_model
 from .linear import LinearScorer
+from .logits import LogitScorer
 from .scorer import ModelError, Scorer
-from .windowed import WindowedScorer
+from .two_stage import TwoStageScorer
 
 if TYPE_CHECKING:
     import torch
@@ -34,9 +35,9 @@ def load_scorer(model: str, device: str = "auto") -> Scorer:
 
 def model_folder(model: str) -> Path:
     """A shipped name wins over a folder of the same name, which `./name` reaches."""
-    shipped = sorted(path.parent.name for path in _SHIPPED.glob(f"*/{DESCRIPTION}"))
+    shipped = {path.parent.name: path.parent for path in sorted(_SHIPPED.rglob(DESCRIPTION))}
     if model in shipped:
-        return _SHIPPED / model
+        return shipped[model]
     folder = Path(model).expanduser()
     if (folder / DESCRIPTION).is_file():
         return folder
@@ -45,11 +46,18 @@ def model_folder(model: str) -> Path:
     raise ModelError(f"there is no model {model!r}: use {', '.join(shipped)}, a folder or hf:REPO")
 
 
-def scorer_for(model: Model, device: str, *, lasting: bool = False) -> WindowedScorer:
+def scorer_for(model: Model, device: str, *, lasting: bool = False) -> LogitScorer:
     """A `lasting` scorer will be called often enough to repay a slower start."""
     if model.architecture.encoder == "linear":
         check_device(device)
         return LinearScorer(model)
+    if model.pieces:
+        from .neural.encoder_scorer import EncoderScorer
+
+        second = EncoderScorer(model, find_device(device))
+        if not model.first:
+            return second
+        return TwoStageScorer(model, scorer_for(model.first, device, lasting=lasting), second)
     from .neural.gpu import GpuScorer
     from .neural.scorer import NeuralScorer
 

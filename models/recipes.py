@@ -57,6 +57,15 @@ class Recipe(Architecture):
     """Above 1, differences among the teachers' lowest scores count for more."""
     gate_epochs: int = 0
     """If not 0, a gate is then trained to answer for the network on plainly clean text."""
+    draws: int = 0
+    """If not 0, a transformer's epoch takes this times the root of each file's number of rows."""
+    round: int = 0
+    """Changes those draws, but not which rows are held out."""
+    distil: Literal["none", "attack", "all"] = "none"
+    """Which labels `--from`'s model learns from `--teacher`'s scores on every row."""
+    refer: float = 0.0
+    """If not 0, two stages are joined, and the first refers a comment from this score."""
+    refer_attack: float = 0.1
 
     def changed(self, assignments: Iterable[str]) -> "Recipe":
         """A copy with each `name=value` applied."""
@@ -67,6 +76,10 @@ class Recipe(Architecture):
 
 
 _LINEAR = Recipe(encoder="linear", length=100_000, window=1000, l2=0.25)
+_TFIDF = replace(
+    _LINEAR, vocabulary=60_000, min_count=3, pairs=60_000, pair_weight=0.5, phrase=7,
+    phrase_overlap=0.75, smoothing=11.0, l2=0.3, harden=0.045, context=True,
+)  # fmt: skip
 _BILSTM = Recipe(
     bidirectional=True, window=400, epochs=7, patience=2, batch=64, learning_rate=0.004,
     table_rate=0.0007, dropout=0.1, vector_dropout=0.25, token_dropout=0.08, clean_share=0.3,
@@ -94,21 +107,34 @@ _WIDE = Recipe(
 _WIDE_DILATED = replace(
     _WIDE, encoder="dilated", width=96, hidden=96, layers=3, bidirectional=False
 )
+_DILATED = replace(
+    _WIDE_DILATED, width=32, hidden=32, head=96, window=256, sentences=True, epochs=18,
+    patience=18, batch=256, learning_rate=0.005, table_rate=0.004, vector_dropout=0.08,
+    dropout=0.05, token_dropout=0.03, clean_share=0.5, temperature=2.0, harden=0.45,
+    teachers=("wide", "wide-dilated", "linear"), extra_weight=0.5, gate_epochs=20,
+)  # fmt: skip
+_TRANSFORMER = Recipe(
+    encoder="transformer", vocabulary=110_000, width=384, hidden=1536, layers=12, window=128,
+    markup=True, epochs=1, batch=48, learning_rate=1.3e-4, table_rate=4e-4, draws=30, harden=1.0,
+    extra_weight=0.5,
+)  # fmt: skip
+FINE_TUNED_TRANSFORMER = replace(
+    _TRANSFORMER, epochs=2, batch=32, learning_rate=4e-5, table_rate=2e-4, draws=0, harden=0.0
+)
 
 RECIPES = {
-    "default": replace(
-        _WIDE_DILATED, width=32, hidden=32, head=96, window=256, sentences=True, epochs=18,
-        patience=18, batch=256, learning_rate=0.005, table_rate=0.004, vector_dropout=0.08,
-        dropout=0.05, token_dropout=0.03, clean_share=0.5, temperature=2.0, harden=0.45,
-        teachers=("wide", "wide-dilated", "linear"), extra_weight=0.5, gate_epochs=20,
+    "default": _DILATED,
+    "transformer": _TRANSFORMER,
+    "fast": replace(
+        _DILATED, markup=True, distil="all", teachers=(), gate_epochs=0, epochs=4, patience=4,
+        learning_rate=0.003, table_rate=0.003, harden=0.3, clean_share=0.6,
     ),
+    "linear-attack": replace(_TFIDF, markup=True, distil="attack", extra_weight=0.9),
+    "two-stage": Recipe(refer=0.2, extra_weight=0.5),
     "wide": _WIDE,
     "wide-dilated": _WIDE_DILATED,
     # Bhattarai, 2018
-    "linear": replace(
-        _LINEAR, vocabulary=60_000, min_count=3, pairs=60_000, pair_weight=0.5, phrase=7,
-        phrase_overlap=0.75, smoothing=11.0, l2=0.3, harden=0.045, context=True,
-    ),
+    "linear": _TFIDF,
     "cnn": Recipe(
         encoder="cnn", hidden=128, length=80, window=200, epochs=3, learning_rate=0.002,
         table_rate=0.002, dropout=0.5, clean_share=0.3,
@@ -139,8 +165,20 @@ RECIPES = {
 }  # fmt: skip
 
 _FIELDS = get_type_hints(Recipe)
-_MAY_BE_ZERO = ("vocabulary", "tail", "l2", "pairs", "head", "phrase", "smoothing", "harden")
+_MAY_BE_ZERO = (
+    "vocabulary",
+    "tail",
+    "l2",
+    "pairs",
+    "head",
+    "phrase",
+    "smoothing",
+    "harden",
+    "draws",
+    "round",
+)
 _SHARES = ("validation", "phrase_overlap", "dropout", "vector_dropout", "token_dropout")
+_SHARES += ("refer", "refer_attack")
 
 
 def find_recipe(name: str) -> Recipe:

@@ -7,7 +7,9 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-LABELS = ("toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate")
+LABELS = ("toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate", "attack")
+AIMED = ("threat", "insult", "identity_hate")
+"""Those of Jigsaw's labels that mark abuse of someone, and not mere rudeness."""
 
 
 class ModelError(Exception):
@@ -19,6 +21,8 @@ class Scorer(Protocol):
     """The model and the start of its weights' hash, as in `default@3f9a1c2e`."""
     labels: tuple[str, ...]
     """The columns of `score`: some or all of LABELS, in that order."""
+    languages: tuple[str, ...]
+    """Those that it reads, in ISO 639-1. Empty if that is not known."""
 
     @property
     def thresholds(self) -> Mapping[str, Mapping[str, float]]:

@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from .scorer import AIMED
 from .text.windows import SENTENCE_END
 
 Logits = NDArray[np.float32]
-_AIMED = ("threat", "insult", "identity_hate")
-"""Mere rudeness really does count for less in a long comment."""
 # Logits between which a condition goes from false to true, with no step for rounding to straddle.
 _TRACE = (-5.0, -4.0)
 _PLAIN = (0.0, 0.8)
@@ -25,7 +24,8 @@ def with_worst_sentence(
     `read` gives each text's logits: as a whole, or with True, the highest among its sentences'.
     """
     logits = read(texts, False)
-    aimed = [label in _AIMED for label in labels]
+    # Mere rudeness really does count for less in a long comment.
+    aimed = [label in AIMED for label in labels]
     # Such a sentence leaves a trace in the whole, which spares most comments a second reading.
     traces = logits.max(axis=1, where=aimed, initial=-np.inf)
     suspects: list[int] = np.flatnonzero(traces > _TRACE[0]).tolist()

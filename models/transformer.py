@@ -39,6 +39,7 @@ class TransformerScorer:
                 f"{name} is not a classifier of {', '.join(LABELS)}: its classes are "
                 f"{listed(classes)}. If they mean the same, rename them in config.json's id2label"
             )
+        self.languages: tuple[str, ...] = ()
         self.name = f"{name}@{_digest(model)}"
         # Nobody measured this model's precision here, so it blocks nothing by default.
         self.thresholds = {"review": dict.fromkeys(self.labels, 0.5), "block": {}}

@@ -1,6 +1,6 @@
-"""What our own models share in service: each reads a comment in windows and keeps the worst."""
+"""Reads a comment in windows of words or characters, and keeps the worst."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from string import ascii_lowercase
 
@@ -8,25 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .folder import Model
+from .logits import LogitScorer
 from .sentences import with_worst_sentence
 from .text.context import Context
 from .text.vocabulary import Tokens
 from .text.windows import Cutter, Windows, chunked, one_after_another
 
 
-class WindowedScorer(ABC):
+class WindowedScorer(LogitScorer):
     chunk_characters: int
     """How much text is prepared at once, which bounds memory whatever the size of the batch."""
 
     def __init__(self, model: Model, context: Context | None = None) -> None:
-        self.name = model.name
-        self.labels = model.labels
-        self.thresholds = model.thresholds
-        self._cutter = Cutter(model.vocabulary, model.architecture.window, context)
-        self._sentences = model.architecture.sentences
-
-    def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return np.reciprocal(1 + np.exp(-self.logits(texts).clip(-80, 80)))
+        super().__init__(model)
+        shape = model.architecture
+        self._cutter = Cutter(model.vocabulary, shape.window, context, shape.markup)
+        self._sentences = shape.sentences
 
     def logits(self, texts: Sequence[str]) -> NDArray[np.float32]:
         if not len(texts):
@@ -51,7 +48,6 @@ class WindowedScorer(ABC):
         return np.maximum.reduceat(logits, one_after_another(firsts, sizes))
 
     def rehearse(self) -> None:
-        """Builds the tables and kernels that small batches would otherwise wait for, once each."""
         self.score([f"{letter}qzxw" for letter in ascii_lowercase])
         self.score([f"q{'*' * size}q" for size in range(1, 16)])
         for words in (*range(1, 16), *range(15, 64, 4), *range(63, 256, 16)):

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..models.logits import LogitScorer
 from ..models.scorer import Scorer
-from ..models.windowed import WindowedScorer
 from ..schemas.settings import Fallback
 from .daemon import DaemonExecutor
 from .observe import metrics
@@ -56,11 +56,14 @@ class GuardedScorer:
 
     @cached_property
     def fallback(self) -> Scorer:
-        return self._load_fallback()
+        scorer = self._load_fallback()
+        if "attack" not in self.primary.labels and isinstance(scorer, LogitScorer):
+            scorer.thresholds = scorer.thresholds_without_attack or scorer.thresholds
+        return scorer
 
     def rehearse(self) -> None:
-        """For a door that stays open: a third of a second now spares comments a wait later."""
-        if isinstance(self.primary, WindowedScorer):
+        """Warms the model up before serving."""
+        if isinstance(self.primary, LogitScorer):
             self._thread.submit(self.primary.score, OTHER_SCRIPTS).result()
             self._thread.submit(self.primary.rehearse).result()
 

@@ -1,5 +1,6 @@
 """Labelled comments, for training and evaluation."""
 
+import hashlib
 import math
 import re
 from collections.abc import Sequence
@@ -15,8 +16,9 @@ from .columns import TEXT_NAMES, listed
 from .kaggle import labels_file
 from .sheet import Sheet, as_text, parse_label, read_sheet
 
-GROUP_COLUMNS = ("functionality", "identity", "template", "community", "group")
+GROUP_COLUMNS = ("functionality", "identity", "template", "community", "group", "lang")
 
+_DIGEST = "text_digest"
 _THOUSANDS_OR_DECIMAL = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
@@ -43,18 +45,27 @@ class Labelled:
         return [label for label in self.labels if not np.isnan(self.target(label)).all()]
 
 
-def read_labelled(paths: Sequence[Path], group_by: Sequence[str] = GROUP_COLUMNS) -> Labelled:
-    """Reads CSV, TSV or JSON Lines files, compressed or not. Rows with no known label are left out.
+def read_labelled(
+    paths: Sequence[Path], group_by: Sequence[str] = GROUP_COLUMNS, *, unlabelled: bool = False
+) -> Labelled:
+    """Reads CSV, TSV or JSON Lines files, compressed or not.
+
+    Rows with no known label are left out, unless `unlabelled` asks for them.
 
     A file of texts without labels takes them by id from a file of labels without texts: one among
-    `paths`, or else `NAME_labels.*` beside it, as with Jigsaw's `test.csv`.
+    `paths`, or else `NAME_labels.*` beside it, as with Jigsaw's `test.csv`. A file of labels
+    with a `text_digest` column fills in the unknown labels of those texts, in every other file.
     """
-    return labelled_from([read_sheet(Path(path)) for path in paths], group_by)
+    return labelled_from([read_sheet(Path(path)) for path in paths], group_by, unlabelled)
 
 
-def labelled_from(files: Sequence[Sheet], group_by: Sequence[str] = GROUP_COLUMNS) -> Labelled:
+def labelled_from(
+    files: Sequence[Sheet], group_by: Sequence[str] = GROUP_COLUMNS, unlabelled: bool = False
+) -> Labelled:
     sheets = dict(enumerate(files))
     label_sheets = [sheets.pop(index) for index in list(sheets) if _is_labels_only(sheets[index])]
+    by_digest = [sheet for sheet in label_sheets if sheet.find(_DIGEST)]
+    label_sheets = [sheet for sheet in label_sheets if not sheet.find(_DIGEST)]
     for sheet in sheets.values():
         if sheet.find(*TEXT_NAMES) and not sheet.label_columns():
             if label_sheets:
@@ -67,16 +78,21 @@ def labelled_from(files: Sequence[Sheet], group_by: Sequence[str] = GROUP_COLUMN
             f"{unused.name} has labels but no comment_text column, and no file of texts goes with "
             f"it; its columns are {listed(unused.columns)}"
         )
-    return _gather(sheets, group_by)
+    return _gather(sheets, by_digest, group_by, unlabelled)
 
 
-def _gather(sheets: dict[int, Sheet], group_by: Sequence[str]) -> Labelled:
+def _gather(
+    sheets: dict[int, Sheet], by_digest: list[Sheet], group_by: Sequence[str], unlabelled: bool
+) -> Labelled:
     if not sheets:
         raise ModelError("no file of labelled comments was given")
     files = list(sheets.values())
     texts = [text for sheet in files for text in sheet.texts()]
-    labels = tuple(label for label in LABELS if any(sheet.find(label) for sheet in files))
-    targets = np.concatenate([_targets(sheet, labels) for sheet in files])
+    labels = tuple(label for label in LABELS if any(s.find(label) for s in files + by_digest))
+    optional = bool(labels) and (unlabelled or bool(by_digest))
+    targets = np.concatenate([_targets(sheet, labels, optional) for sheet in files])
+    for sheet in by_digest:
+        _fill(targets, texts, sheet, labels)
     weights = np.concatenate([_weights(sheet) for sheet in files])
     sources = np.repeat(list(sheets), [len(sheet.lines) for sheet in files])
     ids = [id_ for sheet in files for id_ in sheet.ids() or _row_numbers(sheet)]
@@ -85,7 +101,7 @@ def _gather(sheets: dict[int, Sheet], group_by: Sequence[str]) -> Labelled:
         for name in group_by
         if any(sheet.find(name) for sheet in files)
     }
-    kept = np.flatnonzero(~np.isnan(targets).all(axis=1)).tolist()
+    kept = np.flatnonzero(~np.isnan(targets).all(axis=1) | unlabelled).tolist()
     return Labelled(
         texts=[texts[row] for row in kept],
         labels=labels,
@@ -116,9 +132,18 @@ def _join(texts: Sheet, labels: Sheet) -> None:
         texts.columns.setdefault(name, [cells[row_of[id_]] for id_ in text_ids])
 
 
-def _targets(sheet: Sheet, labels: tuple[str, ...]) -> NDArray[np.float32]:
+def _fill(targets: np.ndarray, texts: list[str], sheet: Sheet, labels: tuple[str, ...]) -> None:
+    digests = sheet.parsed(sheet.find(_DIGEST) or _DIGEST, lambda cell: as_text(cell).strip())
+    given = dict(zip(digests, _targets(sheet, labels), strict=True))
+    ours = [hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16] for text in texts]
+    if not (rows := [row for row, digest in enumerate(ours) if digest in given]):
+        raise ModelError(f"no {_DIGEST} in {sheet.name} is that of a text in the other files")
+    targets[rows] = np.where(np.isnan(targets[rows]), [given[ours[r]] for r in rows], targets[rows])
+
+
+def _targets(sheet: Sheet, labels: tuple[str, ...], optional: bool = False) -> NDArray[np.float32]:
     columns = sheet.label_columns()
-    if not columns:
+    if not (columns or optional):
         raise ModelError(
             f"{sheet.name} has no label column ({', '.join(LABELS)}); "
             f"its columns are {listed(sheet.columns)}"
@@ -126,7 +151,7 @@ def _targets(sheet: Sheet, labels: tuple[str, ...]) -> NDArray[np.float32]:
     targets = np.full((len(sheet.lines), len(labels)), np.nan, np.float32)
     for label, column in columns.items():
         targets[:, labels.index(label)] = sheet.parsed(column, parse_label)
-    if np.isnan(targets).all():
+    if columns and np.isnan(targets).all():
         raise ModelError(f"{sheet.name} has no labelled rows: every label is empty or -1")
     return targets
 

@@ -21,7 +21,8 @@ GUESS = "±"
 STEM_END = "-"
 STEM_LENGTHS = (6, 5, 4, 3)
 
-_COMMON = 10_000
+COMMON = 10_000
+
 _pack = struct.Struct("i").pack
 # As tables these are strings: translating with a dict raises an error for each absent letter.
 _LEET = bytes.maketrans(b"0345789@$!+|", b"oeastbgasitl").decode("latin-1")
@@ -108,7 +109,7 @@ class Lexicon:
         if bare in self.rank and (
             bare == word
             or word[0] == word[-1] == "*"
-            or (len(bare) > 2 and self.rank[bare] < _COMMON)
+            or (len(bare) > 2 and self.rank[bare] < COMMON)
         ):
             return [bare]
         if bare.isdigit():
@@ -168,7 +169,7 @@ class Lexicon:
 
     @cached_property
     def _likely(self) -> list[str]:
-        plain = [word for word in self._words[:_COMMON] if word.isascii() and word.isalpha()]
+        plain = [word for word in self._words[:COMMON] if word.isascii() and word.isalpha()]
         return [*self._rude, *plain]
 
     @cached_property

@@ -1,6 +1,6 @@
 """Texts in, token ids out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import filterfalse
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from .characters import EMOJI, FOREIGN, START, characters, folded_words
 from .context import Context
 from .index import WordIndex
 from .lexicon import GUESS, NUMBER, UNKNOWN, Lexicon
+from .markup import without_markup
 
 MARKS = (UNKNOWN, START, NUMBER, GUESS, FOREIGN, EMOJI)
 """The first entries of every vocabulary of words."""
@@ -19,6 +20,7 @@ UNKNOWN_ID = 0
 _ABSENT = -1
 _CACHED_WORDS = 100_000
 _LONGEST_CACHED = 40
+_WORDS_AT_ONCE = 1000
 
 
 class Tokens(NamedTuple):
@@ -68,7 +70,9 @@ class Vocabulary:
         self.words = list(words)
         self.rude = list(rude)
         self._index = WordIndex(self.words)
-        self._readings = _Readings(Lexicon(self.words, self.rude))
+        lexicon = Lexicon(self.words, self.rude)
+        self.rank = lexicon.rank
+        self._readings = _Readings(lexicon)
 
     def __len__(self) -> int:
         return len(self.words) or 256
@@ -82,6 +86,17 @@ class Vocabulary:
             (starts,) = (ids == ord(START)).nonzero()
         lengths = np.concatenate([starts[1:], [len(ids)]]) - starts
         return Tokens(ids, starts, lengths)
+
+    def read(self, words: Sequence[str]) -> Iterator[list[str]]:
+        """The entries that stand for each word."""
+        for first in range(0, len(words), _WORDS_AT_ONCE):
+            ids, starts, lengths = self.encode(words[first : first + _WORDS_AT_ONCE])
+            entries = [self.words[id_] for id_ in ids.tolist()]
+            for start, length in zip(starts, lengths, strict=True):
+                yield entries[start + 1 : start + length]
+
+    def without_markup(self, texts: Sequence[str]) -> list[str]:
+        return [without_markup(text, self.rank) for text in texts]
 
     def _word_ids(self, texts: Sequence[str], context: Context | None) -> NDArray[np.int32]:
         folded = folded_words(texts)

@@ -1,7 +1,7 @@
 """Cuts texts into the spans of tokens that a model reads."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, chain
 from typing import NamedTuple
@@ -22,6 +22,7 @@ SENTENCE_END = re.compile(
     ) \s*""",
     re.VERBOSE,
 )
+_LONGEST_WORD = 20
 
 
 class Windows(NamedTuple):
@@ -41,10 +42,13 @@ class Cutter(NamedTuple):
     vocabulary: Vocabulary
     window: int
     context: Context | None = None
+    markup: bool = False
 
     def cut(self, texts: Sequence[str], by_sentence: bool = False) -> Windows:
         """`by_sentence`, each sentence is cut as if it were a text of its own."""
         if not by_sentence:
+            if self.markup:
+                texts = self.vocabulary.without_markup(texts)
             tokens = self.vocabulary.encode(texts, self.context)
             return Windows(*tokens.windows(self.window, self.window // 8))
         sentences = list(map(SENTENCE_END.split, texts))
@@ -67,3 +71,26 @@ def chunked(texts: Sequence[str], characters: int) -> Iterator[Sequence[str]]:
         end = min(bisect_left(ends, ends[start] + characters, start + 1), start + characters)
         yield texts[start:end]
         start = end
+
+
+def passages(text: str, size: int) -> list[str]:
+    """Runs of whole sentences, of up to `size` characters. Longer ones are cut, with overlap."""
+    if len(text) <= size:
+        return [text]
+    ends = [*(end.end() for end in SENTENCE_END.finditer(text)), len(text)]
+    found, start = [], 0
+    while start < len(text):
+        place = bisect_right(ends, start + size)
+        if place and ends[place - 1] > start:
+            end = next_start = ends[place - 1]
+        else:
+            end = _word_start(text, start + size)
+            next_start = _word_start(text, end - size // 5)
+        found.append(text[start:end])
+        start = next_start
+    return found
+
+
+def _word_start(text: str, place: int) -> int:
+    """Of the word at `place`, if it is near."""
+    return text.rfind(" ", place - _LONGEST_WORD, place) + 1 or place

@@ -64,7 +64,7 @@ def hard_rows(
         [
             written,
             changed(
-                pool.take(draws.random(len(pool)) < _DISGUISED), lambda text: _disguise(text, rng)
+                pool.take(draws.random(len(pool)) < _DISGUISED), lambda text: disguised(text, rng)
             ),
             changed(pool.take(buried & network), in_filler),
             changed(harmless, name_an_identity),
@@ -72,7 +72,7 @@ def hard_rows(
     )
 
 
-def _disguise(text: str, rng: random.Random) -> str:
+def disguised(text: str, rng: random.Random) -> str:
     """In the ways that text preparation can undo only by guessing."""
     kind = rng.choice(["mask", "mask", "stars", "swap", "drop", "double", "part", "space", "join"])
     share = rng.choice([0.3, 1])

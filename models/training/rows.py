@@ -15,6 +15,8 @@ class Rows:
     """NaN is unknown."""
     weights: NDArray[np.float32]
     sources: NDArray[np.int64]
+    english: NDArray[np.bool_]
+    """False where a file's `lang` column names another language."""
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -22,7 +24,12 @@ class Rows:
     def take(self, which: np.ndarray) -> "Rows":
         rows = np.arange(len(self))[which]
         texts = [self.texts[row] for row in rows.tolist()]
-        return Rows(texts, self.targets[rows], self.weights[rows], self.sources[rows])
+        columns = (self.targets, self.weights, self.sources, self.english)
+        return Rows(texts, *(column[rows] for column in columns))
+
+    def known(self, labels: Sequence[str], label: str) -> NDArray[np.bool_]:
+        """Which rows have a value for `label`. `labels` name the columns."""
+        return np.any(~np.isnan(self.targets[:, [each == label for each in labels]]), axis=1)
 
     def abusive(self) -> NDArray[np.bool_]:
         return np.any(self.targets >= 0.5, axis=1)
@@ -40,4 +47,5 @@ def joined(parts: Sequence[Rows]) -> Rows:
         np.concatenate([part.targets for part in parts]),
         np.concatenate([part.weights for part in parts]),
         np.concatenate([part.sources for part in parts]),
+        np.concatenate([part.english for part in parts]),
     )

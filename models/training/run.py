@@ -15,7 +15,8 @@ from ..data.labelled import read_labelled
 from ..folder import Model, read_model, write_model
 from ..loading import check_device, model_folder
 from ..recipes import Recipe, find_recipe
-from ..scorer import ModelError
+from ..scorer import LABELS, ModelError
+from .distilling import with_labels
 from .fitting import Fitted, fit
 from .job import Job
 from .rows import Rows
@@ -46,7 +47,12 @@ def train(request: Request, progress: Progress) -> Fitted:
     if request.teacher and not request.teacher.startswith("hf:"):
         read_model(model_folder(request.teacher))  # It is not asked until much has been trained.
     recipe = _recipe(request, base)
-    labels, rows = _read(request.data, base)
+    labels, rows = _read(request.data, base, unlabelled=recipe.distil != "none")
+    if base and labels != base.labels:
+        if recipe.distil == "none":
+            new = next(label for label in labels if label not in base.labels)
+            raise ModelError(f"{base.name} has no {new} label to fine-tune")
+        base = with_labels(base, labels)
     record: dict[str, Any] = {
         "recipe": {"name": request.recipe, **asdict(recipe)},
         "seed": request.seed,
@@ -78,13 +84,16 @@ def train(request: Request, progress: Progress) -> Fitted:
     if folds:
         fitted.metrics["folds"] = folds
     record |= {"metrics": fitted.metrics, "history": fitted.history}
-    write_model(request.out, fitted.model, record)
+    write_model(request.out, replace(fitted.model, record=record))
     shutil.rmtree(workspace)
     return fitted
 
 
 def _recipe(request: Request, base: Model | None) -> Recipe:
     recipe = find_recipe(request.recipe)
+    if recipe.encoder == "transformer" or recipe.refer:
+        return _staged(recipe.changed(request.settings), request, base)
+    base = base and (base.first or base)
     if base:
         # The shape comes from the base, so one network's recipe can fine-tune another.
         kind = (base.architecture.encoder == "linear", bool(base.vocabulary.words))
@@ -93,14 +102,24 @@ def _recipe(request: Request, base: Model | None) -> Recipe:
                 f"{request.base} was not made by a recipe like {request.recipe}: "
                 f"name the recipe that its model.json records"
             )
+        if base.pieces:
+            raise ModelError(f"{request.base} is a transformer alone: name the recipe transformer")
+        recipe = replace(
+            recipe,
+            **asdict(base.architecture) | {"markup": base.architecture.markup or recipe.markup},
+        )
+    if recipe.distil != "none":
+        if not (base and request.teacher):
+            raise ModelError(f"{request.recipe} teaches --from's model by --teacher's: give both")
+    elif base:
         # Small steps on all of the user's rows as they are: the base has had the rest.
         recipe = replace(
-            recipe, **asdict(base.architecture), teachers=(), extra_weight=1.0, clean_share=1.0,
+            recipe, teachers=(), extra_weight=1.0, clean_share=1.0,
             harden=0.0, temperature=1.0, learning_rate=recipe.learning_rate * _FINE_TUNING_PACE,
             batch=32, epochs=4, patience=2, gate_epochs=0,
         )  # fmt: skip
     recipe = recipe.changed(request.settings)
-    reading = {"window": recipe.window, "sentences": recipe.sentences}
+    reading = {"window": recipe.window, "sentences": recipe.sentences, "markup": recipe.markup}
     if base and recipe.architecture() != replace(base.architecture, **reading):
         raise ModelError("--set cannot change the shape of the model that --from gives")
     if recipe.encoder == "linear" and recipe.weighting == "mean":
@@ -116,8 +135,25 @@ def _recipe(request: Request, base: Model | None) -> Recipe:
     return recipe
 
 
-def _read(paths: Sequence[Path], base: Model | None) -> tuple[tuple[str, ...], Rows]:
-    data = read_labelled(paths)
+def _staged(recipe: Recipe, request: Request, base: Model | None) -> Recipe:
+    """Checks a request for a second stage, or for joining two."""
+    if request.search_starts or request.folds:
+        raise ModelError(f"{request.recipe} takes neither --search nor --folds")
+    if recipe.refer and not (base and request.teacher):
+        raise ModelError("two-stage joins a model of words (--from) to a transformer (--teacher)")
+    if not recipe.refer and base and (base.first or not base.pieces):
+        raise ModelError(f"{request.base} was not made by the recipe transformer")
+    if not base and not (request.teacher and len(request.vectors) == 1):
+        raise ModelError("transformer needs --from, or else --vectors hf:REPO and a --teacher")
+    if request.teacher and request.teacher.startswith("hf:"):
+        raise ModelError(f"{request.recipe} takes one of douse's own models as its --teacher")
+    return recipe
+
+
+def _read(
+    paths: Sequence[Path], base: Model | None, *, unlabelled: bool
+) -> tuple[tuple[str, ...], Rows]:
+    data = read_labelled(paths, unlabelled=unlabelled)
     if not data.weights.any():
         raise ModelError("every labelled row has a weight of 0, so there is nothing to learn")
     for label, column in zip(data.labels, data.targets[data.weights > 0].T, strict=True):
@@ -128,13 +164,14 @@ def _read(paths: Sequence[Path], base: Model | None) -> tuple[tuple[str, ...], R
                 f"add comments of the other class, or remove the column"
             )
     given = tuple(np.array(data.labels)[~np.isnan(data.targets).all(axis=0)].tolist())
-    labels = base.labels if base else given
-    if new := [label for label in given if label not in labels]:
-        raise ModelError(f"{base and base.name} has no {new[0]} label to fine-tune")
+    labels = tuple(label for label in LABELS if label in given or (base and label in base.labels))
     targets = np.full((len(data.texts), len(labels)), np.nan, np.float32)
     for label in given:
         targets[:, labels.index(label)] = data.targets[:, data.labels.index(label)]
-    return labels, Rows(data.texts, targets, data.weights, data.sources).take(data.weights > 0)
+    tags = data.groups.get("lang", [""] * len(data.texts))
+    english = np.array([tag.lower()[:2] in ("", "en") for tag in tags])
+    rows = Rows(data.texts, targets, data.weights, data.sources, english)
+    return labels, rows.take(data.weights > 0)
 
 
 def _split(job: Job, held_out: np.ndarray) -> Job:

@@ -27,19 +27,18 @@ _SECOND_PERSON = re.compile(r"\b(your?|u|ur)\b", re.IGNORECASE)
 _DOUBTFUL = 0.02
 _SHORT = 500
 _MOST_ASKED = 55_000
-_REHEARSED = 2000
 
 
 def softened(rows: Rows, job: Job, teachers: Sequence[Scorer], extra: np.ndarray) -> Rows:
     """`extra` marks the rows that were labelled by another standard."""
-    opinions = [_opinion(teacher.score(rows.texts), teacher, job) for teacher in teachers]
+    opinions = [logits_of(teacher, rows.texts, job.labels) for teacher in teachers]
     logits = np.mean(opinions, axis=0) if opinions else np.full_like(rows.targets, np.nan)
     if job.teacher:
         doubtful = rows.abusive() | ~np.all(expit(logits) < _DOUBTFUL, axis=1)
         short = np.array([len(text) <= _SHORT for text in rows.texts])
-        asked = doubtful & short & ((doubtful & short).cumsum() <= _MOST_ASKED)
-        logits[asked] = _either(logits[asked], _ask(job, job.teacher, rows.take(asked).texts), 0.33)
-    targets = _either(rows.targets, expit(logits), _LABEL_SHARE)
+        ask = doubtful & short & ((doubtful & short).cumsum() <= _MOST_ASKED)
+        logits[ask] = mix(logits[ask], asked(job, job.teacher, rows.take(ask).texts), 0.33)
+    targets = mix(rows.targets, expit(logits), _LABEL_SHARE)
     nudges = np.nan_to_num(2 * rows.targets - 1) * [
         _NUDGES.get(each, _NUDGE) for each in job.labels
     ]
@@ -54,13 +53,13 @@ def softened(rows: Rows, job: Job, teachers: Sequence[Scorer], extra: np.ndarray
     return replace(rows, targets=targets)
 
 
-def rehearsed(rows: Rows, base: Scorer, seed: int, *, contrasts: bool) -> Rows:
+def rehearsed(rows: Rows, base: Scorer, seed: int, *, contrasts: bool, most: int = 2000) -> Rows:
     """Holds a fine-tuned model to what it knew: on labels, and kinds of abuse, that rows lack."""
     written = written_rows(base.labels, ["Sam"], random.Random(seed), contrasts=contrasts)
-    written = written.take(np.random.default_rng(seed).permutation(len(written))[:_REHEARSED])
+    written = written.take(np.random.default_rng(seed).permutation(len(written))[:most])
     return joined(
         [
-            replace(rows, targets=_either(rows.targets, base.score(rows.texts), 1)),
+            replace(rows, targets=mix(rows.targets, base.score(rows.texts), 1)),
             replace(written, targets=base.score(written.texts), weights=written.weights / 2),
         ]
     )
@@ -71,7 +70,14 @@ def tempered(rows: Rows, temperature: float) -> Rows:
     return replace(rows, targets=expit(logit(rows.targets.clip(1e-4, 0.999)) / temperature))
 
 
-def _ask(job: Job, name: str, texts: list[str]) -> np.ndarray:
+def opinions_of(teacher: Scorer, texts: Sequence[str], labels: Sequence[str]) -> np.ndarray:
+    """Scores for `labels`, with NaN for those that the teacher lacks."""
+    columns = dict(zip(teacher.labels, teacher.score(texts).T, strict=True))
+    unknown = np.full(len(texts), np.nan, np.float32)
+    return np.stack([columns.get(label, unknown) for label in labels], axis=1)
+
+
+def asked(job: Job, name: str, texts: list[str]) -> np.ndarray:
     from .precision import fast_precision
 
     load = cache(lambda: load_scorer(name, job.device))
@@ -79,19 +85,16 @@ def _ask(job: Job, name: str, texts: list[str]) -> np.ndarray:
     def compute(step: list[str]) -> np.ndarray:
         teacher = load()
         with fast_precision(find_device(job.device)):
-            return _opinion(teacher.score(step), teacher, job)
+            return logits_of(teacher, step, job.labels)
 
     return remembered(job, f"scores of {name}", texts, compute).reshape(-1, len(job.labels))
 
 
-def _opinion(scores: np.ndarray, teacher: Scorer, job: Job) -> np.ndarray:
-    """Logits for the job's labels, with NaN for those that the teacher lacks."""
-    columns = dict(zip(teacher.labels, logit(scores.T.clip(1e-5, 0.999)), strict=True))
-    unknown = np.full(len(scores), np.nan, np.float32)
-    return np.stack([columns.get(label, unknown) for label in job.labels], axis=1)
+def logits_of(teacher: Scorer, texts: Sequence[str], labels: Sequence[str]) -> np.ndarray:
+    return logit(opinions_of(teacher, texts, labels).clip(1e-5, 0.999))
 
 
-def _either(first: np.ndarray, second: np.ndarray, share: float) -> np.ndarray:
+def mix(first: np.ndarray, second: np.ndarray, share: float | np.ndarray) -> np.ndarray:
     """A mix with `share` of the first, or whichever is known."""
     mixed = share * first + (1 - share) * second
     return np.where(np.isnan(mixed), np.fmax(first, second), mixed).astype(np.float32)

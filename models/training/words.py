@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 from ..recipes import Recipe
 from ..text.characters import START, folded_words
@@ -26,8 +26,8 @@ def choose_vocabulary(
     """`listed` are the words that have pretrained vectors. A `base` keeps its words and ids."""
     if not (base.words if base else recipe.vocabulary):
         return Vocabulary()
-    counts = _count(rows.texts)
-    plain = [word for word in counts if _PLAIN.fullmatch(word)]
+    counts = count_words(rows.texts)
+    plain = plain_words(counts)
     frequent = [word for word in plain if counts[word] >= recipe.min_count]
     if base:
         known = set(base.words)
@@ -41,7 +41,7 @@ def choose_vocabulary(
     known = set(kept)
     rude = [
         word
-        for word, count in _count(rows.take(rows.abusive()).texts).items()
+        for word, count in count_words(rows.take(rows.abusive()).texts).items()
         if word in known and word not in MARKS and word.isalpha()
         if count >= max(_RUDE_MIN_COUNT, _RUDE_SHARE * counts[word])
     ]
@@ -50,24 +50,19 @@ def choose_vocabulary(
     left_out = [
         word for word in dict.fromkeys(listed) if word not in known and _PLAIN.fullmatch(word)
     ]
-    rude_set, readings = set(rude), zip(left_out, _read(reader, left_out), strict=True)
+    rude_set, readings = set(rude), zip(left_out, reader.read(left_out), strict=True)
     innocent = [word for word, entries in readings if rude_set.intersection(entries)]
-    readings = zip(plain, _read(reader, plain), strict=True)
+    readings = zip(plain, reader.read(plain), strict=True)
     unread = [word for word, entries in readings if entries == [UNKNOWN]]
     extra = [*innocent[: (recipe.vocabulary - room) // 2], *_stems(unread, counts)]
     return Vocabulary([*kept, *extra[: max(0, recipe.vocabulary - len(kept))]], rude)
 
 
-def _read(vocabulary: Vocabulary, words: Sequence[str]) -> Iterator[list[str]]:
-    """The entries that stand for each word."""
-    for first in range(0, len(words), _BATCH):
-        ids, starts, lengths = vocabulary.encode(words[first : first + _BATCH])
-        entries = [vocabulary.words[id_] for id_ in ids.tolist()]
-        for start, length in zip(starts, lengths, strict=True):
-            yield entries[start + 1 : start + length]
+def plain_words(words: Iterable[str]) -> list[str]:
+    return list(filter(_PLAIN.fullmatch, words))
 
 
-def _count(texts: Sequence[str]) -> dict[str, int]:
+def count_words(texts: Sequence[str]) -> dict[str, int]:
     """In how many texts each word occurs, commonest first."""
     counts: Counter[str] = Counter()
     for first in range(0, len(texts), _BATCH):

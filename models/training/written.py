@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..scorer import AIMED
 from .rows import Rows
 
 _GRAMMAR = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
@@ -23,9 +24,11 @@ def written_rows(
         if group.get("contrast") and not contrasts:
             continue
         texts += [fill(rng.choice(group["templates"]), names, rng) for _ in range(group["rows"])]
-        targets += [[group["labels"].get(label, 0) for label in labels]] * group["rows"]
-    size = len(texts)
-    return Rows(texts, np.array(targets, np.float32), np.ones(size, np.float32), np.full(size, -1))
+        given = group["labels"]
+        given = {"attack": max(given.get(label, 0) for label in AIMED), **given}
+        targets += [[given.get(label, 0) for label in labels]] * group["rows"]
+    ones = np.ones(len(texts), np.float32)
+    return Rows(texts, np.array(targets, np.float32), ones, np.full(len(texts), -1), ones > 0)
 
 
 def listed(*slots: str) -> list[str]:

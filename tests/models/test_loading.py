@@ -84,7 +84,7 @@ def test_a_missing_file_is_named(folder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 4}, "upgrade douse"),
+        ({"format": 5}, "upgrade douse"),
         ({"labels": ["toxic"]}, "do not match the weights"),
         ({"thresholds": {"block": {"toxic": 7}}}, "threshold is not from 0 to 1"),
         ({"architecture": {"encoder": "lstm"}}, "damaged"),

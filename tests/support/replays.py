@@ -30,7 +30,7 @@ def write_word_model(folder, strength=1.0):
     }
     architecture = Architecture("linear", weighting="counts")
     model = Model(architecture, ("toxic", "threat"), Vocabulary(words), weights, THRESHOLDS)
-    write_model(folder, model, {})
+    write_model(folder, model)
     return folder
 
 

@@ -2,14 +2,19 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from douse.models.training.calibration import block_thresholds, calibration, review_thresholds
+from douse.models.training.calibration import calibration
 from douse.models.training.rows import Rows
+from douse.models.training.thresholds import harm_thresholds, toxicity_thresholds
 
 
 def rows(truth):
     size = len(truth)
-    targets = np.array(truth, np.float32)[:, None]
-    return Rows([""] * size, targets, np.ones(size, np.float32), np.zeros(size, np.int64))
+    targets, ones = np.array(truth, np.float32).reshape(size, -1), np.ones(size, np.float32)
+    return Rows([""] * size, targets, ones, np.zeros(size, np.int64), ones > 0)
+
+
+def review_thresholds(*arguments, **options):
+    return toxicity_thresholds(*arguments, **options)["review"]
 
 
 def test_calibration_undoes_a_distortion():
@@ -26,7 +31,27 @@ def test_calibration_undoes_a_distortion():
 )
 def test_a_block_rule_needs_95_percent_at_the_lower_bound(right, wrong, expected):
     logits = np.full((right + wrong, 1), 9.0)
-    assert block_thresholds(logits, rows([1] * right + [0] * wrong), ["insult"]) == expected
+    labelled = rows([1] * right + [0] * wrong)
+    assert toxicity_thresholds(logits, labelled, ["insult"])["block"] == expected
+
+
+def test_with_attack_swearing_has_no_rule_and_only_plain_attacks_justify_a_block():
+    labels, nan = ["toxic", "threat", "attack"], np.nan
+    # (logits, targets): swearing, name-calling of someone absent, a threat, a threat in a file
+    # that has no `attack` column, and a clean comment.
+    kinds = [
+        ((9, -9, -9), (1, 0, 0)),
+        ((9, -9, 1.5), (1, 0, 0.65)),
+        ((9, 1, 9), (1, 1, 1)),
+        ((9, 1, 9), (1, 1, nan)),
+        ((-9, -9, -9), (0, 0, 0)),
+    ]
+    logits, targets = (np.repeat(each, 50, axis=0) for each in zip(*kinds, strict=True))
+    thresholds = harm_thresholds(logits, rows(targets), labels)
+    assert list(thresholds["review"]) == ["threat", "attack"]
+    assert thresholds["block"] == {"threat": 0.6, "attack": 0.85}
+    targets[:, 2] = nan
+    assert harm_thresholds(logits, rows(targets), labels) is None
 
 
 def test_a_linear_model_reviews_threats_at_a_lower_score():

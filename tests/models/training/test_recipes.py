@@ -13,10 +13,15 @@ from douse.schemas.settings import Settings
 from douse.workers.moderator import Moderator
 from support.tiny_set import SMALL_NETWORK, comments, fit, write_csv, write_vectors
 
+STAGES = ("transformer", "fast", "linear-attack", "two-stage")
 TEXTS, INSULT, THREAT = zip(*comments(200, seed=1), strict=True)
 
 
-@pytest.fixture(scope="module", params=RECIPES)
+# The others build on finished models, and test_stages.py has them.
+WHOLE = [name for name in RECIPES if name not in STAGES]
+
+
+@pytest.fixture(scope="module", params=WHOLE)
 def trained(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("recipe")
     linear = RECIPES[request.param].encoder == "linear"
@@ -43,7 +48,7 @@ def test_it_loads_as_it_was_trained(trained):
     expected = scorer_for(fitted.model, "cpu").score(TEXTS)
     np.testing.assert_allclose(scorer.score(TEXTS), expected, atol=0.05)
     assert {path.suffix for path in folder.iterdir()} == {".json", ".safetensors"}
-    assert json.loads((folder / "model.json").read_text())["format"] == 3
+    assert json.loads((folder / "model.json").read_text())["format"] == 4
 
 
 def test_a_score_does_not_depend_on_its_batch(trained):

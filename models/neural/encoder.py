@@ -1,0 +1,83 @@
+"""A BERT-style transformer encoder over windows that lie end to end, with no padding."""
+
+from collections.abc import Sequence
+from itertools import chain, groupby
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import gelu, scaled_dot_product_attention
+
+from ..architecture import Architecture
+
+_HEAD_WIDTH = 32
+_NORM_EPSILON = 1e-12
+
+
+class Packed(NamedTuple):
+    ids: Tensor
+    positions: Tensor
+    groups: list[tuple[int, int]]
+    """The count and length of each run of equally long windows. The last is filler."""
+
+    @classmethod
+    def of(cls, windows: Sequence[list[int]], multiple: int, device: torch.device) -> "Packed":
+        """Filler rounds the tokens up to a `multiple`, as torch prepares kernels for each size."""
+        filler = [0] * (multiple - sum(map(len, windows)) % multiple)
+        groups = [(len(list(run)), length) for length, run in groupby(map(len, windows))]
+        ids = [*chain.from_iterable(windows), *filler]
+        positions = [*chain.from_iterable(range(len(window)) for window in windows), *filler]
+        return cls(*torch.tensor([ids, positions], device=device), [*groups, (1, len(filler))])
+
+
+class Encoder(nn.Module):
+    def __init__(self, shape: Architecture, embed: nn.Module, labels: int) -> None:
+        super().__init__()
+        self.embed = embed
+        self.positions = nn.Embedding(shape.window, shape.width)
+        self.norm = nn.LayerNorm(shape.width, _NORM_EPSILON)
+        self.layers = nn.ModuleList(_Layer(shape.width, shape.hidden) for _ in range(shape.layers))
+        self.output = nn.Linear(2 * shape.width, labels)
+
+    def forward(self, batch: Packed) -> Tensor:
+        """Each window's logits, from the mean and the maximum of its tokens' states."""
+        states = self.norm(self.embed(batch.ids) + self.positions(batch.positions))
+        for layer in self.layers:
+            states = layer(states, batch.groups)
+        pooled = [
+            torch.cat([group.mean(dim=1), group.amax(dim=1)], dim=1)
+            for group in _grouped(states, batch.groups)[:-1]
+        ]
+        with torch.autocast(states.device.type, enabled=False):
+            return self.output(torch.cat(pooled).float())
+
+
+class _Layer(nn.Module):
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.qkv = nn.Linear(width, 3 * width)
+        self.out = nn.Linear(width, width)
+        self.attention_norm = nn.LayerNorm(width, _NORM_EPSILON)
+        self.up = nn.Linear(width, hidden)
+        self.down = nn.Linear(hidden, width)
+        self.norm = nn.LayerNorm(width, _NORM_EPSILON)
+
+    def forward(self, states: Tensor, groups: list[tuple[int, int]]) -> Tensor:
+        qkv = self.qkv(states).float()
+        # On a CPU, attention's gradient takes several times as long in 16 bits.
+        with torch.autocast(states.device.type, enabled=False):
+            attended = torch.cat(list(map(_attend, _grouped(qkv, groups))))
+        states = self.attention_norm(states + self.out(attended))
+        return self.norm(states + self.down(gelu(self.up(states))))
+
+
+def _grouped(states: Tensor, groups: list[tuple[int, int]]) -> list[Tensor]:
+    parts = states.split([count * length for count, length in groups])
+    return [part.unflatten(0, group) for part, group in zip(parts, groups, strict=True)]
+
+
+def _attend(qkv: Tensor) -> Tensor:
+    count, length, _ = qkv.shape
+    query, key, value = qkv.view(count, length, 3, -1, _HEAD_WIDTH).permute(2, 0, 3, 1, 4)
+    attended = scaled_dot_product_attention(query, key, value)
+    return attended.transpose(1, 2).reshape(count * length, -1)

@@ -1,0 +1,95 @@
+"""Serves the multilingual transformer."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from ..folder import ROW_SCALES, Model
+from ..logits import LogitScorer
+from ..quantized import Quantized
+from ..text.pieces import Pieces, windows
+from .batches import end_to_end
+from .encoder import Encoder, Packed
+
+_BATCH_TOKENS = {"cpu": 384, "cuda": 1 << 15}
+"""On a CPU, few enough that a layer's states stay in the cache."""
+_MULTIPLE = 8
+
+
+class EncoderScorer(LogitScorer):
+    def __init__(self, model: Model, device: torch.device) -> None:
+        super().__init__(model)
+        self._pieces = Pieces(model.pieces, model.vocabulary)
+        self._window, self._device = model.architecture.window, device
+        table = _Table(_quantized(model, "table"))
+        with torch.device("meta"):
+            self._network = Encoder(model.architecture, table, len(model.labels)).eval()
+        # Without these instructions torch multiplies integers far more slowly than floats.
+        integers = device.type == "cpu" and torch.cpu._is_vnni_supported()
+        for name, module in list(self._network.named_modules()):
+            if integers and name.startswith("layers.") and isinstance(module, nn.Linear):
+                weight, bias = _quantized(model, f"{name}.weight"), model.floats(f"{name}.bias")
+                self._network.set_submodule(name, _Int8Linear(weight, bias))
+        floats = {
+            name: torch.from_numpy(model.floats(name))
+            for name, _ in self._network.named_parameters()
+        }
+        self._network.load_state_dict(floats, strict=False, assign=True)
+        self._network.to(device)
+
+    def rehearse(self) -> None:
+        for words in range(1, 8 * _MULTIPLE, _MULTIPLE):
+            self.logits(["word " * words])
+
+    @torch.inference_mode()
+    def logits(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Each label's highest among a text's windows."""
+        if not texts:
+            return np.empty((0, len(self.labels)), np.float32)
+        by_text = [windows(ids, self._window) for ids in self._pieces.encode(texts)]
+        every = [window for theirs in by_text for window in theirs]
+        lengths = np.array(list(map(len, every)))
+        order = lengths.argsort()
+        batches = (
+            Packed.of([every[row] for row in order[rows]], _MULTIPLE, self._device)
+            for rows, _ in end_to_end(lengths[order], _BATCH_TOKENS[self._device.type])
+        )
+        with torch.autocast(self._device.type, enabled=False):  # A teacher is called under it.
+            logits = torch.cat(list(map(self._network, batches))).cpu().numpy()
+        firsts = np.cumsum([0, *map(len, by_text[:-1])])
+        return np.maximum.reduceat(logits[order.argsort()], firsts)
+
+
+def _quantized(model: Model, name: str) -> Quantized:
+    if (scales := model.weights.get(name + ROW_SCALES)) is None:
+        return Quantized.of(model.weights[name])
+    return Quantized(model.weights[name], scales)
+
+
+class _Table(nn.Module):
+    def __init__(self, table: Quantized) -> None:
+        super().__init__()
+        self.values = nn.Buffer(torch.from_numpy(table.values))
+        self.scales = nn.Buffer(torch.from_numpy(table.scales))
+
+    def forward(self, ids: Tensor) -> Tensor:
+        return self.values[ids] * self.scales[ids]
+
+
+class _Int8Linear(nn.Module):
+    """Each token has a scale of its own, so that no score depends on the rest of its batch."""
+
+    def __init__(self, weight: Quantized, bias: np.ndarray) -> None:
+        super().__init__()
+        self._weight = torch.from_numpy(weight.values).T.contiguous()
+        self._scales = torch.from_numpy(weight.scales[:, 0] / 127)
+        self._bias = torch.from_numpy(bias)
+
+    def forward(self, states: Tensor) -> Tensor:
+        widest = states.abs().amax(dim=1, keepdim=True).clamp_(min=1e-6)
+        integers = (states * (127 / widest)).round_().to(torch.int8)
+        sums = torch._int_mm(integers, self._weight).float().mul_(widest)
+        return torch.addcmul(self._bias, sums, self._scales, out=sums)

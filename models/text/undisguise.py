@@ -1,0 +1,75 @@
+"""Undoes disguises in text of any language, and keeps its accents, scripts and punctuation."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from .characters import SPACED
+from .lexicon import COMMON, GUESS
+from .markup import without_markup
+from .vocabulary import Vocabulary
+
+# Controls, zero-width and direction marks, stacked accents, fillers, surrogates and tags.
+_INVISIBLE = re.compile(
+    "[\0-\x08\x0e-\x1f\x7f\xad\u0300-\u036f\u0640\u115f\u1160\u180e\u200b-\u200f\u202a-\u202e"
+    "\u2060-\u206f\ud800-\udfff\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]"
+)
+_LETTER = "a-zà-ɏа-яё"
+_SPACED = re.compile(rf"(?<![\w'’])[{_LETTER}]([ ._*-])[{_LETTER}](?:\1[{_LETTER}]){{2,}}(?!\w)")
+_WORD = re.compile(rf"{SPACED}?[{_LETTER}\d@$ɐ-ԯ](?:[{_LETTER}\d@$ɐ-ԯ*#!|+']*[{_LETTER}\d$ɐ-ԯ*])?")
+_STRETCH = re.compile(r"(\D)\1{2,}")
+_LEET_INSIDE = re.compile(r"(?<=[a-z])[013457@$!](?=[a-z])")
+_LEET = dict(zip("013457@$!", "oieastasi", strict=True))
+_CYRILLIC = re.compile("[бгджзилпфцчшщъыьэюяй]")
+_AS_CYRILLIC = str.maketrans("aceopxykmtb03@", "асеорхукмтвоза")
+_LATIN = re.compile("[a-zà-ɏ]")
+_JOINED = 14
+"""From this length, a word that the vocabulary lacks may be several with no spaces."""
+
+
+class Undisguiser:
+    """English words are repaired against a vocabulary, and others by rule."""
+
+    def __init__(self, english: Vocabulary) -> None:
+        self._english = english
+        self._rude = set(english.rude)
+
+    def __call__(self, texts: Sequence[str]) -> list[str]:
+        """In lower case."""
+        known = self._english.rank
+        texts = [_normalised(without_markup(text, known)) for text in texts]
+        unknown = list({word for text in texts for word in _WORD.findall(text)} - known.keys())
+        readings = zip(unknown, self._english.read(unknown), strict=True)
+        repairs = {word: self._repair(word, reading) for word, reading in readings}
+        return [
+            _STRETCH.sub(r"\1\1\1", _WORD.sub(lambda word: repairs.get(word[0], word[0]), text))
+            for text in texts
+        ]
+
+    def _repair(self, word: str, reading: list[str]) -> str:
+        spaced, word = word[0] == SPACED, word.removeprefix(SPACED)
+        if _CYRILLIC.search(word):
+            return _STRETCH.sub(r"\1", word.translate(_AS_CYRILLIC))
+        if not _LATIN.search(word):
+            return _STRETCH.sub(r"\1", word)
+        entries = [entry for entry in reading if entry != GUESS]
+        whole = all(entry.isascii() and entry.replace("'", "").isalpha() for entry in entries)
+        joined = (spaced or len(word) >= _JOINED) and "".join(entries) == word
+        likely = len(entries) == 1 and self._is_likely(word, *entries, guessed=GUESS in reading)
+        if whole and (likely or (joined and len(word) >= 3 * len(entries))):
+            return " ".join(entries)
+        return _STRETCH.sub(r"\1", _LEET_INSIDE.sub(lambda mark: _LEET[mark[0]], word))
+
+    def _is_likely(self, word: str, entry: str, *, guessed: bool) -> bool:
+        """Strictly, since many a word of another language is one letter from an English one."""
+        if len(word) < 4 or "'" in word:
+            return "$" in word and entry in self._rude
+        if guessed and word.isalpha():
+            return entry in self._rude and sorted(entry) == sorted(word)
+        return entry in self._rude or self._english.rank[entry] < COMMON
+
+
+def _normalised(text: str) -> str:
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text).lower())
+    text = _SPACED.sub(lambda letters: SPACED + letters[0][::2], text)
+    return " ".join(text.replace("_", " ").replace("’", "'").split())

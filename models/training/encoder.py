@@ -1,0 +1,137 @@
+"""Trains the multilingual transformer."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..folder import ROW_SCALES, Model, read_model
+from ..loading import find_device, model_folder, scorer_for
+from ..neural.encoder import Encoder, Packed
+from ..recipes import Recipe
+from ..scorer import ModelError
+from ..text.pieces import Pieces, windows
+from . import mixture
+from .job import Job
+from .precision import fast_precision
+from .pretrained import pretrained
+from .teachers import opinions_of
+
+_RUN = 8
+"""A batch is runs of so many equally long rows, for which attention takes one call."""
+_MULTIPLE = 64
+_WARM_UP = 0.04
+_STEPS_BETWEEN_CHECKPOINTS = 250
+
+
+def fit_encoder(recipe: Recipe, job: Job) -> Model:
+    """Carries on from its checkpoint if there is one, to the same result."""
+    checkpoint = job.workspace / "transformer.pt"
+    teacher = read_model(model_folder(job.teacher)) if job.teacher else job.base
+    assert teacher
+    start = job.base or pretrained(
+        job.vectors[0], recipe, job.labels, job.train.texts, teacher.vocabulary
+    )
+    epochs = _Epochs(recipe, job, Pieces(start.pieces, start.vocabulary), teacher)
+    trainer = _Trainer(recipe, job, start)
+    done = (0, 0)
+    if checkpoint.exists():
+        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        for part, state in zip(trainer.parts, saved["parts"], strict=True):
+            part.load_state_dict(state)
+        done = saved["done"]
+        job.say(f"Resuming after step {done[1]:,} of epoch {done[0] + 1}")
+    for epoch in range(done[0], recipe.epochs):
+        batches, losses = epochs.batches(epoch), []
+        steps = range(done[1] if epoch == done[0] else 0, len(batches))
+        for step in job.track(steps, f"epoch {epoch + 1} of {recipe.epochs}"):
+            share = (epoch + (step + 0.5) / len(batches)) / recipe.epochs
+            losses.append(trainer.step(*batches[step], pace=min(share / _WARM_UP, 1 - share)))
+            if (step + 1) % _STEPS_BETWEEN_CHECKPOINTS == 0 or step + 1 == len(batches):
+                if not np.isfinite(loss := np.mean(losses[-_STEPS_BETWEEN_CHECKPOINTS:])):
+                    raise ModelError("training diverged: lower learning_rate")
+                job.say(
+                    f"epoch {epoch + 1}, step {step + 1:,} of {len(batches):,}, loss {loss:.4f}"
+                )
+                parts = [part.state_dict() for part in trainer.parts]
+                torch.save({"done": (epoch, step + 1), "parts": parts}, f"{checkpoint}.part")
+                Path(f"{checkpoint}.part").replace(checkpoint)
+    return replace(start, weights=trainer.weights(), name="unsaved")
+
+
+Batch = tuple[list[list[int]], np.ndarray, np.ndarray]
+
+
+class _Epochs:
+    def __init__(self, recipe: Recipe, job: Job, pieces: Pieces, teacher: Model) -> None:
+        self._recipe, self._job, self._pieces = recipe, job, pieces
+        self._teacher = scorer_for(teacher, job.device)
+        self._multilingual = bool(teacher.pieces)
+        self._doubts = self._teacher.score(job.train.texts).max(axis=1) if recipe.draws else None
+
+    def batches(self, epoch: int) -> list[Batch]:
+        recipe, labels, rows = self._recipe, self._job.labels, self._job.train
+        draws = np.random.default_rng([self._job.seed, epoch, recipe.round])
+        seed = int(draws.integers(2**32))
+        if self._doubts is not None:
+            rows = mixture.drawn(rows, labels, self._doubts, recipe.draws, seed)
+            rows = mixture.shortened(rows, self._teacher)
+        opinions = opinions_of(self._teacher, rows.texts, labels)
+        opinions[~(rows.english | self._multilingual)] = np.nan
+        targets, weights = mixture.completed(rows, labels, opinions)
+        texts = mixture.hardened(rows, labels, seed) if recipe.harden else rows.texts
+        firsts = [
+            windows(ids[: recipe.window - 2], recipe.window)[0]
+            for ids in self._pieces.encode(texts)
+        ]
+        (taught,) = weights.any(axis=1).nonzero()
+        order = taught[
+            np.argsort(np.array(list(map(len, firsts)))[taught] + draws.random(len(taught)))
+        ]
+        runs = np.array_split(order, -(-len(order) // _RUN))
+        groups = np.array_split(
+            draws.permutation(len(runs)), -(-len(order) // max(recipe.batch, _RUN))
+        )
+        batches = [np.concatenate([runs[run] for run in group]) for group in groups]
+        return [([firsts[row] for row in own], targets[own], weights[own]) for own in batches]
+
+
+class _Trainer:
+    def __init__(self, recipe: Recipe, job: Job, start: Model) -> None:
+        self._device = find_device(job.device)
+        names = [name for name in start.weights if not name.endswith(ROW_SCALES)]
+        weights = {name: torch.tensor(start.floats(name)) for name in names}
+        embed = nn.Embedding.from_pretrained(weights.pop("table"), freeze=False, sparse=True)
+        self._network = Encoder(start.architecture, embed, len(start.labels))
+        self._network.load_state_dict(weights, strict=False)
+        self._network.to(self._device)
+        self._dense = [each for each in self._network.parameters() if each is not embed.weight]
+        self._rates = (recipe.learning_rate, recipe.table_rate)
+        self._optimizers = (
+            torch.optim.Adam(self._dense, betas=(0.9, 0.98), eps=1e-6, fused=True),
+            torch.optim.SparseAdam([embed.weight]),
+        )
+        self.parts: list[Any] = [self._network, *self._optimizers]
+
+    def step(
+        self, batch: list[list[int]], targets: np.ndarray, weights: np.ndarray, pace: float
+    ) -> float:
+        with fast_precision(self._device):
+            logits: Tensor = self._network(Packed.of(batch, _MULTIPLE, self._device))
+        wanted, costs = (torch.from_numpy(each).to(self._device) for each in (targets, weights))
+        loss = nn.functional.binary_cross_entropy_with_logits(logits, wanted, costs)
+        loss.backward()
+        nn.utils.clip_grad_norm_(self._dense, 1.0, foreach=True)
+        for optimizer, rate in zip(self._optimizers, self._rates, strict=True):
+            optimizer.param_groups[0]["lr"] = rate * pace
+            optimizer.step()
+            optimizer.zero_grad()
+        return loss.item()
+
+    def weights(self) -> dict[str, np.ndarray]:
+        state = {name: each.cpu().numpy() for name, each in self._network.state_dict().items()}
+        state["table"] = state.pop("embed.weight")
+        return state

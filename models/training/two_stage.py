@@ -1,0 +1,46 @@
+"""Joins a first stage and a transformer into one model."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import logit
+
+from ..folder import ROW_SCALES, Model
+from ..loading import scorer_for
+from ..quantized import Quantized
+from ..recipes import Recipe
+from ..scorer import ModelError
+from ..two_stage import FOREIGN, REFERRAL, TwoStageScorer
+from .calibration import calibration, rescaled
+from .foreign import foreign_evidence
+from .job import Job
+
+
+def joined_stages(recipe: Recipe, job: Job, first: Model, second: Model) -> Model:
+    """The transformer is stored in 8 bits, and its token table in 4."""
+    if first.pieces or not first.vocabulary.words or not second.pieces:
+        raise ModelError("two-stage joins a model of words (--from) to a transformer (--teacher)")
+    if first.labels != second.labels:
+        raise ModelError(f"{first.name} and {second.name} do not have the same labels")
+    if job.train.english.all():
+        raise ModelError("two-stage needs comments in other languages, named in a lang column")
+    weights = dict(second.weights)
+    for name, array in second.weights.items():
+        if name == "table" or (name.startswith("layers.") and array.shape[1:] > (1,)):
+            quantized = Quantized.of(second.floats(name), bits=4 if name == "table" else 8)
+            weights[name], weights[name + ROW_SCALES] = quantized
+    vocabulary, weights[FOREIGN] = foreign_evidence(job.train, first.vocabulary)
+    limits = [recipe.refer_attack if each == "attack" else recipe.refer for each in first.labels]
+    weights[REFERRAL] = logit(limits).astype(np.float32)
+    return replace(second, weights=weights, vocabulary=vocabulary, first=first)
+
+
+def calibrated_stages(model: Model, job: Job) -> tuple[Model, np.ndarray]:
+    """The transformer is calibrated on what it is referred. Also gives the validation logits."""
+    scorer = scorer_for(model, job.device)
+    assert isinstance(scorer, TwoStageScorer)
+    stages = scorer.stages(job.validation.texts)
+    referred = stages.shares > 0
+    scale, shift = calibration(stages.second[referred], job.validation.take(referred))
+    logits = stages._replace(second=stages.second * scale + shift).mixed()
+    return rescaled(model, scale, shift), logits
