@@ -14,6 +14,8 @@ _INVISIBLE = re.compile(
     "[\0-\x08\x0e-\x1f\x7f\xad\u0300-\u036f\u0640\u115f\u1160\u180e\u200b-\u200f\u202a-\u202e"
     "\u2060-\u206f\ud800-\udfff\ufe00-\ufe0f\ufeff\U000e0000-\U000e01ef]"
 )
+_LIGATURES = re.compile("[\u3300-\u3357\ufdf0-\ufdfd]+")
+"""NFKC spells each out in up to 18 letters, which would multiply the time that a text takes."""
 _LETTER = "a-zà-ɏа-яё"
 _SPACED = re.compile(rf"(?<![\w'’])[{_LETTER}]([ ._*-])[{_LETTER}](?:\1[{_LETTER}]){{2,}}(?!\w)")
 _WORD = re.compile(rf"{SPACED}?[{_LETTER}\d@$ɐ-ԯ](?:[{_LETTER}\d@$ɐ-ԯ*#!|+']*[{_LETTER}\d$ɐ-ԯ*])?")
@@ -70,6 +72,6 @@ class Undisguiser:
 
 
 def _normalised(text: str) -> str:
-    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text).lower())
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", _LIGATURES.sub(" ", text)).lower())
     text = _SPACED.sub(lambda letters: SPACED + letters[0][::2], text)
     return " ".join(text.replace("_", " ").replace("’", "'").split())

@@ -21,7 +21,7 @@ _NO_ATTACK = 0.004
 
 
 def distilled(rows: Rows, job: Job) -> Rows:
-    """Of the rows' own labels it keeps the first file's, and those of rows labelled for attacks."""
+    """The rows' labels, mixed with the teacher's scores and those that the model gives now."""
     assert job.base and job.teacher
     own = logits_of(scorer_for(job.base, job.device), rows.texts, job.labels)
     labelled = rows.known(job.labels, "attack")
@@ -33,8 +33,7 @@ def distilled(rows: Rows, job: Job) -> Rows:
     attack = np.array(job.labels) == "attack"
     opinions = expit(mix(theirs, np.where(attack, np.nan, own), _TEACHER_SHARE))
     opinions[(clean & ~labelled)[:, None] & attack] = _NO_ATTACK
-    given = np.where(((rows.sources == 0) | labelled)[:, None], rows.targets, np.nan)
-    targets = mix(given, opinions, np.where(attack, _ATTACK_LABEL_SHARE, _LABEL_SHARE))
+    targets = mix(rows.targets, opinions, np.where(attack, _ATTACK_LABEL_SHARE, _LABEL_SHARE))
     weights = rows.weights * np.where(labelled, _LABELLED_WEIGHT, 1).astype(np.float32)
     return replace(rows, targets=targets, weights=weights)
 

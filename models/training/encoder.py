@@ -1,5 +1,6 @@
 """Trains the multilingual transformer."""
 
+import hashlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,7 +30,8 @@ _STEPS_BETWEEN_CHECKPOINTS = 250
 
 def fit_encoder(recipe: Recipe, job: Job) -> Model:
     """Carries on from its checkpoint if there is one, to the same result."""
-    checkpoint = job.workspace / "transformer.pt"
+    run = hashlib.sha256(job.train.places(job.seed).tobytes()).hexdigest()[:16]  # one for each fold
+    checkpoint = job.workspace / f"transformer-{run}.pt"
     teacher = read_model(model_folder(job.teacher)) if job.teacher else job.base
     assert teacher
     start = job.base or pretrained(

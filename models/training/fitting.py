@@ -101,6 +101,7 @@ def _fine_tune_stages(recipe: Recipe, job: Job, base: Model) -> tuple[Model, His
     assert base.first
     first = _fit_small(recipe, replace(job, base=base.first))
     rows = rehearsed(job.train, scorer_for(base, job.device), job.seed, contrasts=True, most=300)
+    rows = replace(rows, sources=rows.sources.clip(max=0))  # All of a user's files count alike.
     second = fit_encoder(FINE_TUNED_TRANSFORMER, replace(job, train=rows, teacher=None))
     routing = {name: base.weights[name] for name in (REFERRAL, FOREIGN)}
     return replace(second, weights=second.weights | routing, first=first.model), first.history

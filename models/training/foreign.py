@@ -7,13 +7,14 @@ from numpy.typing import NDArray
 
 from ..text.characters import FOREIGN
 from ..text.foreign import CONCLUSIVE
-from ..text.vocabulary import Vocabulary
+from ..text.vocabulary import UNKNOWN_ID, Vocabulary
 from ..text.windows import chunked
 from .hardening import disguised
 from .rows import Rows
 from .words import count_words, plain_words
 
 _LEAST_USES = 3
+_USUAL_IN_ENGLISH = 400
 _ABUSIVE_SHARE = 0.8
 _MOST_FOR_ENGLISH, _MOST_AGAINST = -40, 70
 _DISGUISED_SHARE = 0.03
@@ -34,9 +35,12 @@ def foreign_evidence(rows: Rows, english: Vocabulary) -> tuple[Vocabulary, NDArr
     # Smoothed so that a word which neither has used counts as English, as its source was.
     odds = (theirs + 0.01) / theirs.sum() / ((own + 1) / own.sum())
     evidence = (10 * np.log(odds)).clip(_MOST_FOR_ENGLISH, _MOST_AGAINST)
+    # Emoji and the like are commoner in the foreign sets, but say nothing of a text's language.
+    usual = (own >= _USUAL_IN_ENGLISH) & (np.arange(len(own)) != UNKNOWN_ID)
+    evidence[usual] = evidence[usual].clip(max=0)
     # One foreign term of abuse is enough, as is one word in another script.
     abusive = _uses(vocabulary, foreign.take(foreign.abusive()).texts)
-    rude = (abusive >= _LEAST_USES) & (abusive >= _ABUSIVE_SHARE * theirs) & (own < theirs)
+    rude = (abusive >= _LEAST_USES) & (abusive >= _ABUSIVE_SHARE * theirs) & (4 * own < theirs)
     evidence[rude & (np.char.str_len(vocabulary.words) > 3)] = CONCLUSIVE
     evidence[vocabulary.rank[FOREIGN]] = CONCLUSIVE
     return vocabulary, evidence.round().astype(np.int8)

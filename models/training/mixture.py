@@ -12,7 +12,7 @@ from .rows import Rows, joined
 from .teachers import mix
 from .written import written_rows
 
-_LABEL_SHARE = 0.75
+_LABEL_SHARE, _ATTACK_LABEL_SHARE = 0.75, 0.95
 _GUESS_WEIGHT = 0.25
 """Of a label that no one gave, but that a teacher or the row's other labels suggest."""
 _ATTACK_WEIGHT = 3.0
@@ -31,6 +31,8 @@ def drawn(rows: Rows, labels: tuple[str, ...], doubts: np.ndarray, draws: float,
     """
     generator, rng = np.random.default_rng(seed), random.Random(seed)
     chosen = rows.known(labels, "attack")
+    # Such rows are few, and all that some languages have.
+    again = rows.take(chosen & ~rows.english & [len(text) <= _SHORT for text in rows.texts])
     interest = np.where(rows.abusive(), 1, np.where(rows.english, 0.12 + doubts**0.5, 0.7))
     turns = generator.exponential(size=len(rows)) / interest
     for source in np.unique(rows.sources):
@@ -40,7 +42,8 @@ def drawn(rows: Rows, labels: tuple[str, ...], doubts: np.ndarray, draws: float,
         chosen[own[turns[own].argsort()[: int(factor * draws * len(own) ** 0.5)]]] = True
     written = written_rows(labels, ["Sam", "Priya", "Kowalski", "Dickson", "Oyelaran"], rng)
     count = int(_TEMPLATE_SHARE * chosen.sum())
-    return joined([rows.take(chosen), written.take(generator.permutation(len(written))[:count])])
+    written = written.take(generator.permutation(len(written))[:count])
+    return joined([rows.take(chosen), again, written])
 
 
 def shortened(rows: Rows, teacher: Scorer) -> Rows:
@@ -59,7 +62,9 @@ def completed(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A target and a weight for every label of every row. A missing opinion is NaN."""
     given, column = rows.targets, {label: index for index, label in enumerate(labels)}
-    targets = mix(given, opinions, _LABEL_SHARE)
+    # Rows labelled for attacks are there to correct the teacher, so it has little say in them.
+    shares = np.where(rows.known(labels, "attack"), _ATTACK_LABEL_SHARE, _LABEL_SHARE)
+    targets = mix(given, opinions, shares[:, None])
     weights = np.where(np.isnan(given), _GUESS_WEIGHT, 1) * rows.weights[:, None]
     if toxic := [column[label] for label in ("toxic",) if label in column]:
         clean = given[:, toxic] < 0.1
