@@ -12,6 +12,8 @@ Logits = NDArray[np.float32]
 # Logits between which a condition goes from false to true, with no step for rounding to straddle.
 _TRACE = (-5.0, -4.0)
 _PLAIN = (0.0, 0.8)
+_USUAL_ATTACK = 2.0
+"""Harmless comments have a logit about so much higher on `attack` than on the others."""
 _DAMPING = 4
 """Of a lone sentence's logit: its context is unread, so it earns a review and not a block."""
 
@@ -25,9 +27,10 @@ def with_worst_sentence(
     """
     logits = read(texts, False)
     # Mere rudeness really does count for less in a long comment.
-    aimed = [label in AIMED for label in labels]
+    aimed = [label in AIMED or label == "attack" for label in labels]
     # Such a sentence leaves a trace in the whole, which spares most comments a second reading.
-    traces = logits.max(axis=1, where=aimed, initial=-np.inf)
+    usual = np.array([_USUAL_ATTACK * (label == "attack") for label in labels], np.float32)
+    traces = (logits - usual).max(axis=1, where=aimed, initial=-np.inf)
     suspects: list[int] = np.flatnonzero(traces > _TRACE[0]).tolist()
     rows = [row for row in suspects if SENTENCE_END.search(texts[row].rstrip())]
     if rows:

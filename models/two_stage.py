@@ -18,6 +18,7 @@ of not being English."""
 
 _SECOND_SHARE = 0.6
 """Of an English text's logits. The two stages' mean is more accurate than either."""
+_SURENESS = 3
 _PASSAGE = 320
 _FADE = 0.4
 """Referral sets in over so many logits, with no step for rounding to straddle."""
@@ -32,7 +33,11 @@ class Stages(NamedTuple):
     """The second's share in each text's logits: 0 if it was not referred."""
 
     def mixed(self) -> NDArray[np.float32]:
-        return self.first + self.shares[:, None] * (self.second - self.first)
+        gaps = self.first - self.second
+        # A foreign word must not silence a first stage that has found plain abuse in English.
+        kept = (1 - _SECOND_SHARE) * gaps.clip(0, _SURENESS * self.first.clip(0))
+        mixed = self.first - self.shares[:, None] * gaps
+        return np.where(self.shares[:, None] == 1, mixed + kept, mixed)
 
 
 class TwoStageScorer(LogitScorer):

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Container
-
-LINK = " link "
+from functools import partial
 
 _LINK = re.compile(
     r"""(?: https?:// | \bwww\.
@@ -11,27 +10,42 @@ _LINK = re.compile(
         ) [!#-(*-;=?-Z_a-z~]*""",
     re.VERBOSE | re.ASCII,
 )
-_COLOUR = re.compile(r"§[0-9a-fk-or]|\x03\d{0,2}(?:,\d{1,2})?")
+_PHRASE = re.compile(r"(?<![a-z\d])[a-z]++(?:[-_,][a-z]++(?!\d))+")
+_JOINER = re.compile("[-_,]")
+_COLOUR = re.compile(r"§\d|§(?P<word>[a-fk-or][a-z]*)|\x03\d{0,2}(?:,\d{1,2})?")
 _EMOJI_LETTER = re.compile(r":regional_indicator_([a-z]):")
 _EMPHASIS = re.compile(r"[*_~|`]+")
 _EMPHASISED = re.compile(r"(?<![\w*~|`])[*_~|`]*+(?:[^\W_]++[*_~|`]++)++[^\W_]++[*_~|`]*+")
 
 
 def without_markup(text: str, known: Container[str]) -> str:
-    """`known` words tell emphasis (`mo**ro**n`) from masked letters (`f**k`)."""
-
-    def unemphasised(word: re.Match[str]) -> str:
-        bare, marks = _EMPHASIS.subn("", word[0])
-        paired = marks % 2 == 0
-        return bare if paired and (bare.lower() in known or not bare.isascii()) else word[0]
-
+    """`known` words tell markup from what only looks like it: `mo**ro**n` from `f**k`."""
     # These searches for one character cost a hundredth of the patterns'.
     if "/" in text or "www." in text:
-        text = _LINK.sub(LINK, text)
+        text = _LINK.sub(partial(_link, known), text)
     if "§" in text or "\x03" in text:
-        text = _COLOUR.sub("", text)
+        text = _COLOUR.sub(partial(_uncoloured, known), text)
     if "_" in text:
         text = _EMOJI_LETTER.sub(r"\1", text)
     if "*" in text or "_" in text or "~" in text or "|" in text or "`" in text:
-        text = _EMPHASISED.sub(unemphasised, text)
+        text = _EMPHASISED.sub(partial(_unemphasised, known), text)
     return text
+
+
+def _link(known: Container[str], link: re.Match[str]) -> str:
+    """A phrase that is spelled out in a link is there for anyone to read."""
+    runs = [_JOINER.split(run) for run in _PHRASE.findall(link[0].partition("?")[0].lower())]
+    phrases = [words for words in runs if 2 * sum(map(known.__contains__, words)) > len(words)]
+    return " ".join([" link", *map(" ".join, phrases), ""])
+
+
+def _uncoloured(known: Container[str], code: re.Match[str]) -> str:
+    word = code["word"] or ""
+    return word if len(word) > 2 and word in known else word[1:]
+
+
+def _unemphasised(known: Container[str], word: re.Match[str]) -> str:
+    bare, marks = _EMPHASIS.subn("", word[0])
+    # Underscores also stand for spaces.
+    foreign = not bare.isascii() and "_" not in word[0]
+    return bare if marks % 2 == 0 and (foreign or bare.lower() in known) else word[0]

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
+from anyascii import anyascii
+
 from .characters import SPACED
 from .lexicon import COMMON, GUESS
 from .markup import without_markup
@@ -16,17 +18,22 @@ _INVISIBLE = re.compile(
 )
 _LIGATURES = re.compile("[\u3300-\u3357\ufdf0-\ufdfd]+")
 """NFKC spells each out in up to 18 letters, which would multiply the time that a text takes."""
+_STACKED = re.compile("[\u0300-\u036f]{4,}")
+_STYLED = re.compile("[ʙɢʜɪʟɴʀʏꜰꜱᴀ-ᴢ\U0001f150-\U0001f189]")
+"""Small capitals and letters in black boxes, which NFKC leaves as they are."""
 _LETTER = "a-zà-ɏа-яё"
-_SPACED = re.compile(rf"(?<![\w'’])[{_LETTER}]([ ._*-])[{_LETTER}](?:\1[{_LETTER}]){{2,}}(?!\w)")
-_WORD = re.compile(rf"{SPACED}?[{_LETTER}\d@$ɐ-ԯ](?:[{_LETTER}\d@$ɐ-ԯ*#!|+']*[{_LETTER}\d$ɐ-ԯ*])?")
+_SPACED = re.compile(rf"(?<![\w'’])[{_LETTER}]([ ._*/|-])[{_LETTER}](?:\1[{_LETTER}])+(?!\w)")
+_WORD = re.compile(
+    rf"{SPACED}?[{_LETTER}\d@$ɐ-ԯ](?:[{_LETTER}\d@$ɐ-ԯ*#!|+']{{0,60}}[{_LETTER}\d$ɐ-ԯ*])?"
+)
 _STRETCH = re.compile(r"(\D)\1{2,}")
 _LEET_INSIDE = re.compile(r"(?<=[a-z])[013457@$!](?=[a-z])")
 _LEET = dict(zip("013457@$!", "oieastasi", strict=True))
 _CYRILLIC = re.compile("[бгджзилпфцчшщъыьэюяй]")
 _AS_CYRILLIC = str.maketrans("aceopxykmtb03@", "асеорхукмтвоза")
 _LATIN = re.compile("[a-zà-ɏ]")
-_JOINED = 14
-"""From this length, a word that the vocabulary lacks may be several with no spaces."""
+_JOINED, _JOINED_COMMON = 14, 8
+"""From these lengths, an unknown word may be several words, or common ones, with no spaces."""
 
 
 class Undisguiser:
@@ -56,7 +63,8 @@ class Undisguiser:
             return _STRETCH.sub(r"\1", word)
         entries = [entry for entry in reading if entry != GUESS]
         whole = all(entry.isascii() and entry.replace("'", "").isalpha() for entry in entries)
-        joined = (spaced or len(word) >= _JOINED) and "".join(entries) == word
+        common = len(word) >= _JOINED_COMMON and all(map(self._is_common, entries))
+        joined = (spaced or common or len(word) >= _JOINED) and "".join(entries) == word
         likely = len(entries) == 1 and self._is_likely(word, *entries, guessed=GUESS in reading)
         if whole and (likely or (joined and len(word) >= 3 * len(entries))):
             return " ".join(entries)
@@ -68,10 +76,15 @@ class Undisguiser:
             return "$" in word and entry in self._rude
         if guessed and word.isalpha():
             return entry in self._rude and sorted(entry) == sorted(word)
+        return self._is_common(entry)
+
+    def _is_common(self, entry: str) -> bool:
         return entry in self._rude or self._english.rank[entry] < COMMON
 
 
 def _normalised(text: str) -> str:
-    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", _LIGATURES.sub(" ", text)).lower())
+    text = _STACKED.sub("", _LIGATURES.sub(" ", text))
+    text = _STYLED.sub(lambda letter: anyascii(letter[0]).strip(":")[:1], text)
+    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text).lower())
     text = _SPACED.sub(lambda letters: SPACED + letters[0][::2], text)
     return " ".join(text.replace("_", " ").replace("’", "'").split())

@@ -80,7 +80,7 @@ class _Epochs:
         seed = int(draws.integers(2**32))
         if self._doubts is not None:
             rows = mixture.drawn(rows, labels, self._doubts, recipe.draws, seed)
-            rows = mixture.shortened(rows, self._teacher)
+        rows = mixture.shortened(rows, self._teacher)
         opinions = opinions_of(self._teacher, rows.texts, labels)
         opinions[~(rows.english | self._multilingual)] = np.nan
         targets, weights = mixture.completed(rows, labels, opinions)

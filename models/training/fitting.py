@@ -125,15 +125,14 @@ def _with_rules(model: Model, logits: np.ndarray, job: Job) -> Model:
     """With its default thresholds, and the languages that they hold for."""
     rows, linear = job.validation, model.architecture.encoder == "linear"
     toxicity = toxicity_thresholds(logits, rows, job.labels, linear=linear)
-    unmeasured = (
-        job.base.thresholds.get("review", {}) if job.base else dict.fromkeys(job.labels, 0.5)
-    )
+    unmeasured = {label: 0.5 for label in job.labels if job.train.known(job.labels, label).any()}
+    unmeasured |= job.base.thresholds.get("review", {}) if job.base else {}
     harm = harm_thresholds(logits, rows, job.labels, linear=linear)
     return replace(
         model,
         thresholds=harm or toxicity | {"review": unmeasured | toxicity["review"]},
         thresholds_without_attack=toxicity if harm else {},
-        languages=languages_learned(job.train, job.base),
+        languages=languages_learned(model, job.train, job.base),
     )
 
 

@@ -3,17 +3,21 @@
 from collections import Counter
 
 from ..folder import Model
+from ..text.characters import FOREIGN, characters
 from ..text.language import languages_of
 from .rows import Rows
 
-_ENOUGH_ROWS, _ENOUGH_SHARE = 300, 0.1
+_ENOUGH_ROWS, _ENOUGH_SHARE, _LEAST_ROWS = 300, 0.1, 30
 
 
-def languages_learned(rows: Rows, base: Model | None) -> tuple[str, ...]:
+def languages_learned(model: Model, rows: Rows, base: Model | None) -> tuple[str, ...]:
     """The base's, and those in which the rows have enough abuse. Empty if that is not known."""
     if base and not base.languages:
         return ()
-    counts = Counter(filter(None, languages_of(rows.take(rows.abusive()).texts)))
-    enough = min(_ENOUGH_ROWS, _ENOUGH_SHARE * counts.total())
+    texts = rows.take(rows.abusive()).texts
+    if not model.pieces:  # Every word of another script looks the same to it.
+        texts = [text for text in texts if ord(FOREIGN) not in characters([text])]
+    counts = Counter(filter(None, languages_of(texts)))
+    enough = max(_LEAST_ROWS, min(_ENOUGH_ROWS, _ENOUGH_SHARE * counts.total()))
     found = {language for language, count in counts.items() if count >= enough}
     return tuple(sorted(found.union(base.languages if base else ())))

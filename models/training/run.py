@@ -47,6 +47,8 @@ def train(request: Request, progress: Progress) -> Fitted:
     if request.teacher and not request.teacher.startswith("hf:"):
         read_model(model_folder(request.teacher))  # It is not asked until much has been trained.
     recipe = _recipe(request, base)
+    if base and base.first and (recipe.refer or recipe.distil != "none"):
+        base = base.first
     labels, rows = _read(request.data, base, unlabelled=recipe.distil != "none")
     if base and labels != base.labels:
         if recipe.distil == "none":
@@ -100,7 +102,7 @@ def _recipe(request: Request, base: Model | None) -> Recipe:
         if (recipe.encoder == "linear", bool(recipe.vocabulary)) != kind:
             raise ModelError(
                 f"{request.base} was not made by a recipe like {request.recipe}: "
-                f"name the recipe that its model.json records"
+                f"name linear for a linear model, char-lstm for one of characters, or else default"
             )
         if base.pieces:
             raise ModelError(f"{request.base} is a transformer alone: name the recipe transformer")

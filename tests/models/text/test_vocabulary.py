@@ -13,7 +13,7 @@ from douse.models.text.lexicon import GUESS
 from douse.models.text.vocabulary import MARKS, Tokens, Vocabulary
 from support.disguises import DISGUISES
 
-WORDS = read_model(model_folder("default")).vocabulary
+WORDS = read_model(model_folder("fast")).vocabulary
 TRICKY = st.text("ai1 !*'#$@.-_\0¶·¤оé🖕\u200b\ud83d")
 
 

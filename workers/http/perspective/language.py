@@ -34,6 +34,6 @@ class Languages(NamedTuple):
 def request_languages(request: CommentRequest, detected: str | None, model: Scorer) -> Languages:
     """A text that is too short to tell is taken as read, since most clients publish a comment
     whose check was refused."""
-    read = model.languages or ("en",)
-    found = [detected or ("en" if "en" in read else read[0])]
+    read = tuple(sorted(model.languages or ["en"], key=lambda language: language != "en"))
+    found = [detected or read[0]]
     return Languages(request.languages or found, found, read)
