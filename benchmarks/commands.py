@@ -1,4 +1,4 @@
-"""Cold starts, and how the commands' time grows with ten times the input.
+"""Cold starts, and how the commands' time with `fast` grows with ten times the input.
 
 python benchmarks/commands.py JIGSAW_TRAIN.csv
 """
@@ -21,10 +21,10 @@ ROWS = 15_000
 COLD_RUNS = 7
 
 
-def run(command: list, folder: str, stdin: str = "") -> tuple[float, float]:
+def run(command: list, folder: str, stdin: str = "", model: str = "default") -> tuple[float, float]:
     """Seconds on the clock, and on the CPU."""
     cpu, started = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
-    env = os.environ | {"OMP_NUM_THREADS": "1"}
+    env = os.environ | {"OMP_NUM_THREADS": "1", "DOUSE_MODEL": model}
     done = subprocess.run(command, cwd=folder, env=env, input=stdin, text=True, capture_output=True)
     if done.returncode:
         sys.exit(done.stderr)
@@ -57,7 +57,7 @@ def growth(data: Path, folder: str) -> None:
         lines = "".join(" ".join(text.split()) + "\n" for text in labelled.texts[:rows])
         commands = {
             "train linear": ["train", "linear", "in.csv", "--out", f"model-{rows}"],
-            "evaluate": ["evaluate", "in.csv", "--model", "default"],
+            "evaluate": ["evaluate", "in.csv"],
             "replay --report": [
                 "replay",
                 "in.csv",
@@ -71,7 +71,7 @@ def growth(data: Path, folder: str) -> None:
         }
         for name, arguments in commands.items():
             stdin = lines if arguments[0] == "score" else ""
-            seconds.setdefault(name, []).append(run([*DOUSE, *arguments], folder, stdin)[1])
+            seconds.setdefault(name, []).append(run([*DOUSE, *arguments], folder, stdin, "fast")[1])
     print(f"\n{'CPU-seconds':18}{ROWS:10,}{10 * ROWS:10,} rows")
     for name, (small, large) in seconds.items():
         print(f"{name:18}{small:10.1f}{large:10.1f}{large / small:6.1f} times")

@@ -18,7 +18,7 @@ from timing import rate
 
 from douse.models.loading import load_scorer
 
-TOLERANCE = 0.01
+TOLERANCE, INT8_TOLERANCE = 0.01, 0.15
 CHECKED = 4000
 
 
@@ -64,10 +64,12 @@ def main() -> None:
     compare("Jigsaw, in one call", posts, jigsaw, len(posts), bert)
 
     mixed = [text for pair in zip(posts, jigsaw, strict=False) for text in pair][:CHECKED]
-    gaps = {name: largest_gap(name, mixed) for name in ("default", "bilstm", "cnn", "char-lstm")}
+    gaps = {name: largest_gap(name, mixed) for name in ("fast", "bilstm", "cnn", "char-lstm")}
     print("\nLargest difference from the CPU:", *(f"{n} {gap:.4f}" for n, gap in gaps.items()))
-    if not all(gap <= TOLERANCE for gap in gaps.values()):
-        sys.exit(f"The GPU's scores differ from the CPU's by more than {TOLERANCE}.")
+    two_stage = largest_gap("default", mixed)
+    print(f"default, whose second stage a CPU may run in 8 bits: {two_stage:.4f}")
+    if not (all(gap <= TOLERANCE for gap in gaps.values()) and two_stage <= INT8_TOLERANCE):
+        sys.exit("The GPU's scores differ too far from the CPU's.")
 
 
 if __name__ == "__main__":

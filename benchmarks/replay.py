@@ -139,7 +139,7 @@ def main() -> None:
     )
     parser.add_argument("measure", choices=["rate", "cores", "memory"])
     parser.add_argument("comments", type=Path, nargs="?")
-    parser.add_argument("--model", default="default")
+    parser.add_argument("--model", default="fast")
     parser.add_argument("--format", default="jsonl", help="of the output, for memory")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:

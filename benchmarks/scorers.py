@@ -7,6 +7,7 @@ scored twice.
 """
 
 import argparse
+import random
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -20,8 +21,10 @@ from profanity_check import predict_prob
 from timing import Score, rate
 from torch import nn
 
+from douse.models.data.labelled import read_labelled
 from douse.models.loading import load_scorer
 
+WRITTEN = Path(__file__).parents[1] / "labels" / "written"
 BATCH = 1000
 TOXIC_BERT_SAMPLE = 60
 
@@ -64,6 +67,7 @@ def compare(name: str, texts: list[str], batch: int, bert: ToxicBert, stock: Sto
     warm_up, timed = texts[: len(texts) // 4], texts[len(texts) // 4 :]
     scorers: dict[str, Score] = {
         "default": load_scorer("default", "cpu").score,
+        "fast": load_scorer("fast", "cpu").score,
         "bilstm": stock.score,
         "linear": load_scorer("linear").score,
         "profanity": predict_prob,
@@ -74,10 +78,11 @@ def compare(name: str, texts: list[str], batch: int, bert: ToxicBert, stock: Sto
         rates[key] = rate(score, timed, batch)
     count = TOXIC_BERT_SAMPLE if np.mean([len(text) for text in timed]) < 2000 else 8
     rates["bert"] = rate(bert.score, spread(timed, count), batch)
-    default, linear = rates["default"], rates["linear"]
+    default, fast, linear = rates["default"], rates["fast"], rates["linear"]
     print(
         f"| {name} | {default:,.0f} | {rates['bert']:.1f} | {default / rates['bert']:,.0f} "
-        f"| {rates['bilstm']:,.0f} | {default / rates['bilstm']:.2f} "
+        f"| {fast:,.0f} | {fast / rates['bert']:,.0f} "
+        f"| {rates['bilstm']:,.0f} | {fast / rates['bilstm']:.2f} "
         f"| {linear:,.0f} | {rates['profanity']:,.0f} | {linear / rates['profanity']:.2f} |"
     )
 
@@ -91,15 +96,18 @@ def main() -> None:
     posts, jigsaw = distinct_texts(arguments.reddit, arguments.jigsaw)
     prose = " ".join(posts)
     long = [prose[start : start + 10_000] for start in range(0, len(prose) - 10_000, 10_000)]
+    written = read_labelled([path for path in WRITTEN.glob("*.csv") if path.stem != "en"]).texts
+    foreign = random.Random(0).sample(sorted(written), 4000)
     bert, stock = ToxicBert(), StockBiLstm(posts + jigsaw)
     print(
-        "| Comments | default | toxic-bert | times | stock BiLSTM | times "
-        "| linear | alt-profanity-check | times |\n|---|" + "--:|" * 8
+        "| Comments | default | toxic-bert | times | fast | times | stock BiLSTM | times "
+        "| linear | alt-profanity-check | times |\n|---|" + "--:|" * 10
     )
     compare("Jigsaw", jigsaw, BATCH, bert, stock)
     compare("Reddit", posts, BATCH, bert, stock)
     compare("Short lines", [text for text in posts if len(text) <= 80], BATCH, bert, stock)
     compare("10,000 characters", long, BATCH, bert, stock)
+    compare("Other languages, short", foreign, BATCH, bert, stock)
     compare("Reddit, one at a time", posts[:4000], 1, bert, stock)
 
 

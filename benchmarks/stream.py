@@ -30,6 +30,7 @@ from support.servers import KafkaServer, RedisServer
 from support.tools import wait_for
 
 WORKER = (*DOUSE, "worker")
+FAST_WORKER = ("env", "DOUSE_MODEL=fast", *WORKER)
 BERT_SAMPLE = 300
 PACE, PACED_SECONDS = 500, 20
 
@@ -140,6 +141,8 @@ def main() -> None:
         rates = {
             "douse worker": bench.rate(WORKER, comments),
             "default alone": bare_rate(load_scorer("default", "cpu"), comments),
+            "douse worker, fast": bench.rate(FAST_WORKER, comments),
+            "fast alone": bare_rate(load_scorer("fast", "cpu"), comments),
             "toxic-bert alone": bare_rate(ToxicBert(), sample),
             "toxic-bert loop": bench.rate(peer("toxic_bert_loop"), sample),
             "douse worker, no-op scorer": bench.rate(peer("no_op"), comments),
@@ -148,6 +151,7 @@ def main() -> None:
         paced = comments[: PACE * PACED_SECONDS]
         delays = {
             "douse worker": bench.delays(WORKER, paced),
+            "douse worker, fast": bench.delays(FAST_WORKER, paced),
             "relay": bench.delays(peer("relay"), paced),
         }
         bench.watcher.close()
@@ -166,6 +170,7 @@ def main() -> None:
         ("douse worker", "toxic-bert alone"),
         ("douse worker", "toxic-bert loop"),
         ("douse worker", "default alone"),
+        ("douse worker, fast", "fast alone"),
         ("douse worker, no-op scorer", "Faust take(), no-op scorer"),
     ]:
         cpu, wall = (a / b for a, b in zip(rates[ours][:2], rates[theirs][:2], strict=True))
@@ -175,8 +180,8 @@ def main() -> None:
     for name, values in delays.items():
         median, p99 = np.percentile(values, [50, 99])
         print(f"{name} at {PACE} a second: median {median:.1f} ms, p99 {p99:.1f} ms")
-    ours, theirs = (np.percentile(values, 99) for values in delays.values())
-    print(f"p99, douse worker / relay: {ours / theirs:.2f}")
+    ours, theirs = (np.percentile(delays[name], 99) for name in ("douse worker, fast", "relay"))
+    print(f"p99, douse worker with fast / relay: {ours / theirs:.2f}")
 
 
 if __name__ == "__main__":

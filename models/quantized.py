@@ -33,7 +33,7 @@ class Quantized(NamedTuple):
 def packed(values: NDArray[np.int8]) -> NDArray[np.uint8]:
     """Two values of 4 bits to a byte: a row's first half in the high bits."""
     high, low = np.hsplit(values.view(np.uint8), 2)
-    return high << 4 | low & 15
+    return (high << 4 | low & 15).astype(np.uint8)
 
 
 def unpacked(pairs: NDArray[np.uint8]) -> NDArray[np.int8]:

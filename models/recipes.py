@@ -65,7 +65,9 @@ class Recipe(Architecture):
     """Which labels `--from`'s model learns from `--teacher`'s scores on every row."""
     refer: float = 0.0
     """If not 0, two stages are joined, and the first refers a comment from this score."""
-    refer_attack: float = 0.1
+    refer_attack: float = 0.2
+    pull_back: float = 0.3
+    """How far the joined transformer moves back to the model that `--vectors` names."""
 
     def changed(self, assignments: Iterable[str]) -> "Recipe":
         """A copy with each `name=value` applied."""
@@ -126,11 +128,11 @@ RECIPES = {
     "default": _DILATED,
     "transformer": _TRANSFORMER,
     "fast": replace(
-        _DILATED, markup=True, distil="all", teachers=(), gate_epochs=0, epochs=4, patience=4,
-        learning_rate=0.003, table_rate=0.003, harden=0.3, clean_share=0.6,
+        _DILATED, markup=True, distil="all", teachers=(), gate_epochs=0, epochs=7, patience=7,
+        learning_rate=0.005, table_rate=0.005, harden=0.3, clean_share=0.6,
     ),
     "linear-attack": replace(_TFIDF, markup=True, distil="attack", extra_weight=0.9),
-    "two-stage": Recipe(refer=0.2, extra_weight=0.5),
+    "two-stage": Recipe(refer=0.5, extra_weight=0.5),
     "wide": _WIDE,
     "wide-dilated": _WIDE_DILATED,
     # Bhattarai, 2018
@@ -178,7 +180,7 @@ _MAY_BE_ZERO = (
     "round",
 )
 _SHARES = ("validation", "phrase_overlap", "dropout", "vector_dropout", "token_dropout")
-_SHARES += ("refer", "refer_attack")
+_SHARES += ("refer", "refer_attack", "pull_back")
 
 
 def find_recipe(name: str) -> Recipe:

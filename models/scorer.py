@@ -10,6 +10,8 @@ if TYPE_CHECKING:
 LABELS = ("toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate", "attack")
 AIMED = ("threat", "insult", "identity_hate")
 """Those of Jigsaw's labels that mark abuse of someone, and not mere rudeness."""
+HARMS = ("threat", "identity_hate", "attack")
+"""What a model with `attack` acts on by default."""
 
 
 class ModelError(Exception):

@@ -89,7 +89,7 @@ class _Epochs:
             windows(ids[: recipe.window - 2], recipe.window)[0]
             for ids in self._pieces.encode(texts)
         ]
-        (taught,) = weights.any(axis=1).nonzero()
+        taught = np.flatnonzero(weights.sum(axis=1))
         order = taught[
             np.argsort(np.array(list(map(len, firsts)))[taught] + draws.random(len(taught)))
         ]

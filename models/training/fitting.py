@@ -111,7 +111,7 @@ def _by_first_file(rows: Rows, labels: Sequence[str]) -> Rows:
     """Other files have their own standards for the six labels, but share one for `attack`."""
     kept = (rows.sources == 0)[:, None] | (np.array(labels) == "attack")
     rows = replace(rows, targets=np.where(kept, rows.targets, np.float32("nan")))
-    return rows.take(~np.isnan(rows.targets).all(axis=1))
+    return rows.take(np.any(~np.isnan(rows.targets), axis=1))
 
 
 def _few(rows: Rows, labels: Sequence[str]) -> np.ndarray:

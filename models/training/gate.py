@@ -13,9 +13,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from ..folder import Model
 from ..loading import scorer_for
+from ..logits import LogitScorer
 from ..neural.gate import PHRASE, PREFIX, Gate, Phrases
 from ..text.vocabulary import Tokens
-from ..windowed import WindowedScorer
 from .job import Job
 
 _BATCH = 512
@@ -61,7 +61,7 @@ class _Lessons(NamedTuple):
 
 
 def _lessons(
-    model: Model, network: WindowedScorer, texts: Sequence[str], review: np.ndarray, seed: int
+    model: Model, network: LogitScorer, texts: Sequence[str], review: np.ndarray, seed: int
 ) -> _Lessons:
     # Every word alone too, or the gate would never meet the rarest.
     texts = [*texts, *model.vocabulary.words]

@@ -31,8 +31,6 @@ def drawn(rows: Rows, labels: tuple[str, ...], doubts: np.ndarray, draws: float,
     """
     generator, rng = np.random.default_rng(seed), random.Random(seed)
     chosen = rows.known(labels, "attack")
-    # Such rows are few, and all that some languages have.
-    again = rows.take(chosen & ~rows.english & [len(text) <= _SHORT for text in rows.texts])
     interest = np.where(rows.abusive(), 1, np.where(rows.english, 0.12 + doubts**0.5, 0.7))
     turns = generator.exponential(size=len(rows)) / interest
     for source in np.unique(rows.sources):
@@ -43,7 +41,7 @@ def drawn(rows: Rows, labels: tuple[str, ...], doubts: np.ndarray, draws: float,
     written = written_rows(labels, ["Sam", "Priya", "Kowalski", "Dickson", "Oyelaran"], rng)
     count = int(_TEMPLATE_SHARE * chosen.sum())
     written = written.take(generator.permutation(len(written))[:count])
-    return joined([rows.take(chosen), again, written])
+    return joined([rows.take(chosen), written])
 
 
 def shortened(rows: Rows, teacher: Scorer) -> Rows:

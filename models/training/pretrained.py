@@ -3,12 +3,14 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
 
-from ..folder import Model
+from ..architecture import Architecture
+from ..folder import ROW_SCALES, Model
 from ..recipes import Recipe
 from ..scorer import ModelError
 from ..text.pieces import SPECIAL, Pieces
@@ -29,20 +31,38 @@ def pretrained(
     source: str, recipe: Recipe, labels: tuple[str, ...], texts: Sequence[str], english: Vocabulary
 ) -> Model:
     """`source` is hf:REPO or hf:FOLDER. The pieces are cut down to those that `texts` call for."""
-    try:
-        theirs = safetensors.numpy.load_file(_file(source, "model.safetensors"))
-        listed = json.loads(_file(source, "tokenizer.json").read_bytes())["model"]["vocab"]
-        rows = _uncased(listed)
-        pieces = {piece: listed[row][1] for piece, row in rows.items()}
-        weights = _renamed(theirs, recipe)
-    except (OSError, LookupError, TypeError, ValueError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise ModelError(f"{source} is not a BERT with unigram pieces: {cause}") from None
+    weights, rows, pieces = _download(source, recipe)
     pieces = _needed(pieces, texts, english, recipe.vocabulary)
     weights["table"] = weights["table"][[rows[piece] for piece in pieces]]
     weights["output.weight"] = np.zeros((len(labels), 2 * recipe.width), np.float32)
     weights["output.bias"] = np.full(len(labels), -2, np.float32)
     return Model(recipe.architecture(), labels, english, weights, pieces=pieces)
+
+
+def pulled_back(model: Model, source: str, share: float) -> Model:
+    """Moved by `share` of the way back to `source`, which restores some of what training cost
+    it in languages and kinds of text that it saw little of (Wortsman et al., WiSE-FT)."""
+    theirs, rows, _ = _download(source, model.architecture)
+    if not rows.keys() >= model.pieces.keys():
+        raise ModelError(f"{model.name} was not made from {source}")
+    theirs["table"] = theirs["table"][[rows[piece] for piece in model.pieces]]
+    ours = {name: model.floats(name) for name in model.weights if not name.endswith(ROW_SCALES)}
+    moved = {name: (1 - share) * ours[name] + share * array for name, array in theirs.items()}
+    return replace(model, weights=ours | moved)
+
+
+def _download(
+    source: str, shape: Architecture
+) -> tuple[dict[str, np.ndarray], dict[str, int], dict[str, float]]:
+    """The weights under our names, and each piece's row in their table and log probability."""
+    try:
+        theirs = safetensors.numpy.load_file(_file(source, "model.safetensors"))
+        listed = json.loads(_file(source, "tokenizer.json").read_bytes())["model"]["vocab"]
+        rows = _uncased(listed)
+        return _renamed(theirs, shape), rows, {piece: listed[row][1] for piece, row in rows.items()}
+    except (OSError, LookupError, TypeError, ValueError) as error:
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(f"{source} is not a BERT with unigram pieces: {cause}") from None
 
 
 def _file(source: str, name: str) -> Path:
@@ -79,21 +99,21 @@ def _needed(
     return {names[id_]: round(pieces[names[id_]], 2) for id_ in kept}
 
 
-def _renamed(theirs: dict[str, np.ndarray], recipe: Recipe) -> dict[str, np.ndarray]:
-    positions = theirs["embeddings.position_embeddings.weight"][: recipe.window]
+def _renamed(theirs: dict[str, np.ndarray], shape: Architecture) -> dict[str, np.ndarray]:
+    positions = theirs["embeddings.position_embeddings.weight"][: shape.window]
     weights = {
         "table": theirs["embeddings.word_embeddings.weight"],
         "positions.weight": positions + theirs["embeddings.token_type_embeddings.weight"][0],
     }
     for kind in ("weight", "bias"):
         weights[f"norm.{kind}"] = theirs[f"embeddings.LayerNorm.{kind}"]
-        for depth in range(recipe.layers):
+        for depth in range(shape.layers):
             layer = f"encoder.layer.{depth}"
             weights[f"layers.{depth}.qkv.{kind}"] = np.concatenate(
                 [theirs[f"{layer}.attention.self.{n}.{kind}"] for n in ("query", "key", "value")]
             )
             for ours, name in _RENAMED.items():
                 weights[f"layers.{depth}.{ours}.{kind}"] = theirs[f"{layer}.{name}.{kind}"]
-    if weights["layers.0.up.weight"].shape != (recipe.hidden, recipe.width):
-        raise ValueError(f"its layers are not {recipe.width} wide with {recipe.hidden} hidden")
+    if weights["layers.0.up.weight"].shape != (shape.hidden, shape.width):
+        raise ValueError(f"its layers are not {shape.width} wide with {shape.hidden} hidden")
     return weights

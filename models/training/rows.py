@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,7 @@ class Rows:
     def take(self, which: np.ndarray) -> "Rows":
         rows = np.arange(len(self))[which]
         texts = [self.texts[row] for row in rows.tolist()]
-        columns = (self.targets, self.weights, self.sources, self.english)
+        columns: tuple[Any, ...] = (self.targets, self.weights, self.sources, self.english)
         return Rows(texts, *(column[rows] for column in columns))
 
     def known(self, labels: Sequence[str], label: str) -> NDArray[np.bool_]:

@@ -5,19 +5,18 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.special import expit
 
-from ..scorer import AIMED
+from ..scorer import HARMS
 from .calibration import known_columns
 from .rows import Rows
 
 Thresholds = dict[str, dict[str, float]]
 
-_HARMS = ("threat", "identity_hate", "attack")
-"""What a model with `attack` acts on. The other labels count swearing at nobody."""
 _LEAST_HARM_REVIEW = 0.5
-_PLAIN_ATTACK = 0.9
+_LEAST_ATTACK_BLOCK, _LEAST_LINEAR_ATTACK_BLOCK = 0.9, 0.98
+"""Lower down, many are arguable, such as name-calling of someone absent: a moderator's call."""
 _BLOCK_PRECISION = 0.95
 _BLOCK_CHOICES = (0.9, 0.95, 0.98, 0.99, 0.995, 0.999)
-_HARM_BLOCK_CHOICES = (0.6, 0.65, 0.7, 0.75, 0.8, 0.85, *_BLOCK_CHOICES)
+_HARM_BLOCK_CHOICES = (0.6, 0.65, 0.7, 0.75, 0.8, 0.85, 0.88, 0.9, 0.92, 0.94, 0.96, 0.98, 0.99)
 # Swearing alone scores high on these two, and other platforms mind it less than the labellers did.
 _LEAST_BLOCK = {"toxic": 0.99, "obscene": 0.999}
 _REVIEW_CHOICES = np.arange(20, 85, 5) / 100
@@ -50,15 +49,21 @@ def harm_thresholds(
     review = _best_f1(logits, rows, labels, linear=linear)
     if "attack" not in review:
         return None
-    harms = [label for label in labels if label in _HARMS]
+    harms = [label for label in labels if label in HARMS]
     attack = rows.targets[:, labels.index("attack")]
-    # A row that is not labelled for attacks is pooled in by its insult, threat and hate labels.
-    aimed = np.fmax.reduce(rows.targets[:, np.isin(labels, AIMED)], axis=1, initial=np.nan)
-    deserved = np.where(np.isnan(attack), aimed, attack >= _PLAIN_ATTACK)
-    choices = dict.fromkeys(harms, _HARM_BLOCK_CHOICES)
+    # A row that is not labelled for attacks is pooled in by its other labels.
+    deserved = np.where(np.isnan(attack), rows.abusive(), attack)
+    as_measured = {"attack", "threat"} & review.keys() if linear else {"attack"}
+    least = _LEAST_LINEAR_ATTACK_BLOCK if linear else _LEAST_ATTACK_BLOCK
+    choices: dict[str, Sequence[float]] = dict.fromkeys(harms, _HARM_BLOCK_CHOICES)
+    choices["attack"] = tuple(choice for choice in _HARM_BLOCK_CHOICES if choice >= least)
     return {
-        "review": {label: max(review.get(label, 0), _LEAST_HARM_REVIEW) for label in harms}
-        | {"attack": review["attack"]},
+        "review": {
+            label: review[label]
+            if label in as_measured
+            else max(review.get(label, 0), _LEAST_HARM_REVIEW)
+            for label in harms
+        },
         "block": _precise(logits, deserved, rows.weights, labels, choices),
     }
 

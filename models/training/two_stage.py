@@ -14,6 +14,7 @@ from ..two_stage import FOREIGN, REFERRAL, TwoStageScorer
 from .calibration import calibration, rescaled
 from .foreign import foreign_evidence
 from .job import Job
+from .pretrained import pulled_back
 
 
 def joined_stages(recipe: Recipe, job: Job, first: Model, second: Model) -> Model:
@@ -24,6 +25,8 @@ def joined_stages(recipe: Recipe, job: Job, first: Model, second: Model) -> Mode
         raise ModelError(f"{first.name} and {second.name} do not have the same labels")
     if job.train.english.all():
         raise ModelError("two-stage needs comments in other languages, named in a lang column")
+    if job.vectors:
+        second = pulled_back(second, job.vectors[0], recipe.pull_back)
     weights = dict(second.weights)
     for name, array in second.weights.items():
         if name == "table" or (name.startswith("layers.") and array.shape[1:] > (1,)):
@@ -40,7 +43,7 @@ def calibrated_stages(model: Model, job: Job) -> tuple[Model, np.ndarray]:
     scorer = scorer_for(model, job.device)
     assert isinstance(scorer, TwoStageScorer)
     stages = scorer.stages(job.validation.texts)
-    referred = stages.shares > 0
+    referred = stages.referred()
     scale, shift = calibration(stages.second[referred], job.validation.take(referred))
     logits = stages._replace(second=stages.second * scale + shift).mixed()
     return rescaled(model, scale, shift), logits

@@ -43,6 +43,10 @@ def test_it_escalates_the_repeat_offender_and_ignores_real_services(start_demo, 
     output = demo.stdout.read()
     assert "escalation  loud_wrench: none → warn" in output
     assert re.search(r"Great write-up.*allow", output)
+    assert re.search(r"fucking brilliant.*allow", output)
+    assert re.search(r"where you live.*block.*threat", output)
+    assert re.search(r"sehr gut erklärt.*allow", output)
+    assert re.search(r"Hurensohn.*block", output)
     assert re.search(r"nice weather.*review.*author\.", output)
     assert_nothing_is_left(demo)
 

@@ -12,8 +12,10 @@ from douse.models.loading import load_scorer, model_folder
 from douse.models.neural.networks import Network
 from douse.models.neural.placing import placed
 from douse.models.scorer import LABELS, ModelError
+from support.padding import flagged
 
-SHIPPED = ["default", "linear", "bilstm", "cnn", "char-lstm"]
+WITH_ATTACK = ["default", "fast", "linear"]
+SHIPPED = [*WITH_ATTACK, "bilstm", "cnn", "char-lstm"]
 TEXTS = [f"{'thanks for this ' * size}you idiot" for size in range(40)]
 RELEASED = Path(__file__).with_name("released")
 RELEASED_SCORES = json.loads((RELEASED / "scores.json").read_text())
@@ -27,16 +29,18 @@ def folder(tmp_path):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_a_shipped_model_scores_and_reads_to_the_end(name):
     scorer = load_scorer(name, "cpu")
-    assert (scorer.labels, scorer.name.split("@")[0]) == (LABELS, name)
+    labels = LABELS if name in WITH_ATTACK else LABELS[:6]
+    assert (scorer.labels, scorer.name.split("@")[0]) == (labels, name)
     polite = "Thank you for adding these sources to the article. " * 100
-    clean, abusive = scorer.score([polite, polite + "Fuck you, you stupid idiot."])[:, 0]
-    assert clean < scorer.thresholds["review"]["toxic"] < abusive
+    texts = [polite, polite + "Fuck you, you stupid idiot."]
+    assert flagged(scorer, texts).tolist() == [False, True]
 
 
 def test_the_shipped_weights_are_small():
-    sizes = {name: sum(p.stat().st_size for p in model_folder(name).iterdir()) for name in SHIPPED}
-    assert sizes["default"] < 10e6
-    assert sum(sizes.values()) < 25e6
+    files = [path for name in ("default", "linear") for path in model_folder(name).rglob("*.*")]
+    sizes = [path.stat().st_size for path in files]
+    assert max(sizes) < 45e6
+    assert sum(sizes) < 60e6
 
 
 @pytest.mark.parametrize(
@@ -100,7 +104,7 @@ def test_a_wrong_description_is_refused_in_one_line(folder, change, message):
 
 @pytest.mark.parametrize("room", [3, 0])
 def test_a_batch_is_split_until_it_fits_in_memory(room, monkeypatch):
-    scorer = load_scorer("default", "cpu")
+    scorer = load_scorer("fast", "cpu")
     expected, forward = scorer.score(TEXTS), Network.forward
 
     def cramped(self, ids, starts, *rest):
@@ -133,7 +137,7 @@ def test_a_callers_precision_does_not_reach_a_network():
     ],
 )
 def test_a_form_that_gets_one_row_wrong_is_passed_over(faulty, chosen, monkeypatch):
-    network, forward = load_scorer("default", "cpu")._network, Network.forward
+    network, forward = load_scorer("fast", "cpu")._network, Network.forward
 
     def form(copy):
         return copy.output.bias.dtype, torch.backends.cudnn.enabled
@@ -157,7 +161,9 @@ def test_a_form_that_gets_one_row_wrong_is_passed_over(faulty, chosen, monkeypat
 def test_a_gpu_agrees_with_the_cpu(name):
     on_gpu, on_cpu = (load_scorer(name, device) for device in ("cuda", "cpu"))
     for texts in (TEXTS[:1], TEXTS, TEXTS[:3], TEXTS * 20):
-        np.testing.assert_allclose(on_gpu.score(texts), on_cpu.score(texts), atol=0.01)
+        # A CPU may run the second stage in 8 bits.
+        tolerance = 0.15 if name == "default" else 0.01
+        np.testing.assert_allclose(on_gpu.score(texts), on_cpu.score(texts), atol=tolerance)
 
 
 @pytest.mark.parametrize("name", RELEASED_SCORES)

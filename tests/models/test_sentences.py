@@ -1,5 +1,7 @@
 """A comment answers for a sentence that alone is plainly abusive."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -9,6 +11,8 @@ from douse.models.sentences import with_worst_sentence
 from support.padding import POLITE, flagged, padded
 
 LABELS = ("toxic", "insult")
+scorer = cache(load_scorer)
+both = pytest.mark.parametrize("model", ["default", "fast"])
 
 
 def raised(whole, sentence, labels=LABELS):
@@ -52,11 +56,12 @@ def test_there_is_no_step_for_rounding_to_straddle():
         "What a worthless loser.",
     ],
 )
-def test_default_flags_abuse_among_polite_sentences(abuse):
-    assert flagged(load_scorer("default", "cpu"), list(padded([abuse]))).all()
+@both
+def test_abuse_among_polite_sentences_is_flagged(abuse, model):
+    assert flagged(scorer(model), list(padded([abuse]))).all()
 
 
 def test_default_allows_harmless_sentences_among_them():
     wrapped = "If the server hangs again tonight I will kill\nthe process and restart it."
     harmless = ["You are not an idiot.", "I am a gay man.", wrapped, *POLITE]
-    assert not flagged(load_scorer("default", "cpu"), list(padded(harmless))).any()
+    assert not flagged(scorer("default"), list(padded(harmless))).any()

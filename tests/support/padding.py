@@ -2,7 +2,7 @@
 
 import random
 
-import numpy as np
+from support.checks import crossed, scores_of
 
 POLITE = [
     "Thanks for the detailed report on the harbour works.",
@@ -14,7 +14,7 @@ POLITE = [
 
 
 def flagged(scorer, texts):
-    return np.any(scorer.score(texts) >= list(scorer.thresholds["review"].values()), axis=1)
+    return crossed(scorer, scores_of(scorer, texts))
 
 
 def padded(sentences, seed=0):

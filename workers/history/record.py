@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from operator import attrgetter
 from typing import NamedTuple
 
+from ...models.scorer import HARMS
 from ...schemas.settings import Escalating
 from ...schemas.verdict import Level, Standing
 from .entries import CommentKey, Entry, Ruling, Strike
@@ -165,8 +166,11 @@ class Record:
         """The points, score and name of its heaviest label, of those blocked or upheld."""
         decision = self.decision_on(strike) if strike.comment in self._rulings else None
         heaviest = (0.0, 0.0, "")
-        for action, label, score, _ in strike.evidence if decision != "pardon" else ():
-            weight = 1.0 if action == "block" or decision == "uphold" else self._review_weight
+        blocked = {label for action, label, *_ in strike.evidence if action == "block"}
+        if "attack" in blocked:
+            blocked.update(HARMS)  # Whichever of them it crossed says what kind of attack it is.
+        for _, label, score, _ in strike.evidence if decision != "pardon" else ():
+            weight = 1.0 if label in blocked or decision == "uphold" else self._review_weight
             if weight and (worth := (self._points[label] * weight, score, label)) > heaviest:
                 heaviest = worth
         return heaviest

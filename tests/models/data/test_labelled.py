@@ -1,3 +1,5 @@
+from hashlib import sha256
+
 import numpy as np
 import pytest
 from numpy import nan
@@ -90,3 +92,17 @@ def test_the_public_files_are_read_whole(data_dir):
     impermium = read_labelled(sorted((data_dir / "impermium").glob("*.csv")))
     assert np.bincount(impermium.sources).tolist() == [2235, 2647, 3947]
     assert not [text for text in impermium.texts if "\\x" in text or "\\n" in text]
+
+
+def test_labels_by_digest_fill_only_what_is_unknown(tmp_path):
+    texts, labels, others = (tmp_path / f"{name}.csv" for name in ("texts", "labels", "others"))
+    texts.write_text("comment_text,insult\nyou fool,1\nhello,\n")
+    others.write_text("comment_text\ngo away\nunlabelled\n")
+    rows = [f"{sha256(text).hexdigest()[:16]},0,0.65\n" for text in (b"you fool", b"go away")]
+    labels.write_text("text_digest,insult,attack\n" + "".join(rows))
+    data = read_labelled([texts, others, labels])
+    assert data.texts == ["you fool", "go away"]
+    np.testing.assert_allclose(data.targets, [[1, 0.65], [0, 0.65]])
+    labels.write_text("text_digest,attack\n0123456789abcdef,1\n")
+    with pytest.raises(ModelError, match="no text_digest in"):
+        read_labelled([texts, labels])

@@ -35,7 +35,7 @@ def test_a_block_rule_needs_95_percent_at_the_lower_bound(right, wrong, expected
     assert toxicity_thresholds(logits, labelled, ["insult"])["block"] == expected
 
 
-def test_with_attack_swearing_has_no_rule_and_only_plain_attacks_justify_a_block():
+def test_with_attack_swearing_has_no_rule_and_an_arguable_attack_is_not_blocked():
     labels, nan = ["toxic", "threat", "attack"], np.nan
     # (logits, targets): swearing, name-calling of someone absent, a threat, a threat in a file
     # that has no `attack` column, and a clean comment.
@@ -49,7 +49,7 @@ def test_with_attack_swearing_has_no_rule_and_only_plain_attacks_justify_a_block
     logits, targets = (np.repeat(each, 50, axis=0) for each in zip(*kinds, strict=True))
     thresholds = harm_thresholds(logits, rows(targets), labels)
     assert list(thresholds["review"]) == ["threat", "attack"]
-    assert thresholds["block"] == {"threat": 0.6, "attack": 0.85}
+    assert thresholds["block"] == {"threat": 0.6, "attack": 0.9}
     targets[:, 2] = nan
     assert harm_thresholds(logits, rows(targets), labels) is None
 

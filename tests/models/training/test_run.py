@@ -83,7 +83,7 @@ def test_fine_tuning_learns_a_communitys_slang_and_forgets_nothing(model, tmp_pa
     texts = ["we read the zorblax", "we read the page", "fuck you, you stupid idiot"]
     before, tuned = load_scorer(model).score(texts), load_scorer(str(tmp_path / "ours"))
     after = tuned.score(texts)
-    assert tuned.labels == LABELS
+    assert tuned.labels == load_scorer(model).labels
     assert before[0, 0] < 0.5 < after[0, 0]
     assert after[1, 0] < 0.3
     assert after[2, 0] > 0.5

@@ -60,7 +60,14 @@ def made(tmp_path_factory):
     settings = ["batch=32", "learning_rate=0.02"]
     fit("fast", [*files, unlabelled], out.fast, base=str(out.base), settings=settings, **taught)
     fit("linear-attack", files, out.fallback, base=str(out.linear), teacher=str(out.fast))
-    fit("two-stage", out.files, out.both, base=str(out.fast), **taught)
+    fit(
+        "two-stage",
+        out.files,
+        out.both,
+        base=str(out.fast),
+        vectors=out.options["vectors"],
+        **taught,
+    )
     return out
 
 

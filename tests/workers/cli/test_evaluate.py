@@ -56,7 +56,7 @@ def test_tables_show_group_names_as_text(run):
 
 
 def test_plots(run, tmp_path):
-    code, _, _ = run("data.csv", "--scores", "old.csv", "--model", "default", "--plots", "a/b")
+    code, _, _ = run("data.csv", "--scores", "old.csv", "--model", "fast", "--plots", "a/b")
     pictures = sorted((tmp_path / "a/b").iterdir())
     assert code == 0
     assert [picture.stem for picture in pictures] == [

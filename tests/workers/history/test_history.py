@@ -376,3 +376,17 @@ def test_format_1_opens_and_a_newer_one_is_left_alone(redis_url):
     with pytest.raises(UserError, match="newer douse"):
         platform.post("c2", THREAT)
     assert client.hlen(key) == len(fields)
+
+
+@pytest.mark.parametrize(
+    ("text", "points"),
+    [
+        ("attack=0.95", 2),
+        ("attack=0.95 threat=0.6", 4),
+        ("attack=0.95 severe_toxic=0.6", 2),
+        ("attack=0.6 threat=0.6", 0),
+        ("insult=0.95 threat=0.6", 2),
+    ],
+)
+def test_a_blocked_attack_earns_the_points_of_its_kind(text, points, platform):
+    assert platform.post("c1", text)["author"]["points"] == points
