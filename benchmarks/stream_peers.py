@@ -31,7 +31,7 @@ def verdicts_for(comments: list[dict], scores: Sequence[Sequence[float]], redis:
         pipeline.zcount(key, when - 30 * 86400, when)
         verdicts.append(
             {name: comment.get(name) for name in ("id", "author_id", "community", "created_at")}
-            | {"scores": dict(zip(LABELS, row, strict=True)), "action": action}
+            | {"scores": dict(zip(LABELS[:6], row, strict=True)), "action": action}
             | {"text_digest": hashlib.sha256(comment["text"].encode()).hexdigest()[:16]}
             | {"author": len(pipeline) - 1}
         )

@@ -27,7 +27,8 @@ class Packed(NamedTuple):
         groups = [(len(list(run)), length) for length, run in groupby(map(len, windows))]
         ids = [*chain.from_iterable(windows), *filler]
         positions = [*chain.from_iterable(range(len(window)) for window in windows), *filler]
-        return cls(*torch.tensor([ids, positions], device=device), [*groups, (1, len(filler))])
+        both = torch.tensor([ids, positions], device=device)
+        return cls(both[0], both[1], [*groups, (1, len(filler))])
 
 
 class Encoder(nn.Module):

@@ -91,5 +91,5 @@ class _Int8Linear(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         widest = states.abs().amax(dim=1, keepdim=True).clamp_(min=1e-6)
         integers = (states * (127 / widest)).round_().to(torch.int8)
-        sums = torch._int_mm(integers, self._weight).float().mul_(widest)
+        sums = torch.ops.aten._int_mm(integers, self._weight).float().mul_(widest)
         return torch.addcmul(self._bias, sums, self._scales, out=sums)
