@@ -74,7 +74,7 @@ def faust_take() -> None:
     @app.agent(app.topic(topics.comments))
     async def moderate(stream: Any) -> None:
         async for comments in stream.take(512, within=0.05):
-            verdicts = verdicts_for(comments, [[0.0123] * len(LABELS)] * len(comments), client)
+            verdicts = verdicts_for(comments, [[0.0123] * 6] * len(comments), client)
             await asyncio.gather(*[await results.send(key=v["id"], value=v) for v in verdicts])
 
     faust.Worker(app, loglevel="error", quiet=True).execute_from_commandline()

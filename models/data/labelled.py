@@ -133,12 +133,18 @@ def _join(texts: Sheet, labels: Sheet) -> None:
 
 
 def _fill(targets: np.ndarray, texts: list[str], sheet: Sheet, labels: tuple[str, ...]) -> None:
-    digests = sheet.parsed(sheet.find(_DIGEST) or _DIGEST, lambda cell: as_text(cell).strip())
+    digests = sheet.parsed(sheet.find(_DIGEST) or _DIGEST, _parse_digest)
     given = dict(zip(digests, _targets(sheet, labels), strict=True))
     ours = [hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16] for text in texts]
     if not (rows := [row for row, digest in enumerate(ours) if digest in given]):
         raise ModelError(f"no {_DIGEST} in {sheet.name} is that of a text in the other files")
     targets[rows] = np.where(np.isnan(targets[rows]), [given[ours[r]] for r in rows], targets[rows])
+
+
+def _parse_digest(cell: Any) -> str:
+    if not re.fullmatch("[0-9a-f]{16}", digest := as_text(cell).strip().lower()):
+        raise ValueError("it must be 16 hex digits; a spreadsheet may have read it as a number")
+    return digest
 
 
 def _targets(sheet: Sheet, labels: tuple[str, ...], optional: bool = False) -> NDArray[np.float32]:

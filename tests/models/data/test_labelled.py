@@ -88,7 +88,7 @@ def test_labels_of_other_rows_are_refused(write):
 
 def test_the_public_files_are_read_whole(data_dir):
     jigsaw = read_labelled([data_dir / "jigsaw/test.csv.xz"])
-    assert (len(jigsaw.texts), jigsaw.labels) == (6090, LABELS)
+    assert (len(jigsaw.texts), jigsaw.labels) == (6090, LABELS[:6])
     impermium = read_labelled(sorted((data_dir / "impermium").glob("*.csv")))
     assert np.bincount(impermium.sources).tolist() == [2235, 2647, 3947]
     assert not [text for text in impermium.texts if "\\x" in text or "\\n" in text]
@@ -105,4 +105,7 @@ def test_labels_by_digest_fill_only_what_is_unknown(tmp_path):
     np.testing.assert_allclose(data.targets, [[1, 0.65], [0, 0.65]])
     labels.write_text("text_digest,attack\n0123456789abcdef,1\n")
     with pytest.raises(ModelError, match="no text_digest in"):
+        read_labelled([texts, labels])
+    labels.write_text("text_digest,attack\n1.23457E+15,1\n")
+    with pytest.raises(ModelError, match=r"line 2: .* 16 hex digits"):
         read_labelled([texts, labels])
