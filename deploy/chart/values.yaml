@@ -28,7 +28,7 @@ worker:
   # Takes one NVIDIA GPU for each pod. Needs the CUDA image.
   gpu: false
   resources:
-    requests: {cpu: 1, memory: 1Gi}
+    requests: {cpu: 1, memory: 1280Mi}
     # Unless set here, the memory limit is 2Gi, or 6Gi with a GPU.
     limits: {}
   nodeSelector: {}
@@ -40,7 +40,7 @@ serve:
   replicas: 2
   gpu: false
   resources:
-    requests: {cpu: 1, memory: 1Gi}
+    requests: {cpu: 1, memory: 1280Mi}
     # Unless set here, the memory limit is 2Gi, or 6Gi with a GPU.
     limits: {}
   nodeSelector: {}
