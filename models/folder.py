@@ -50,6 +50,9 @@ class Model:
             return self.weights[name]
         return Quantized(self.weights[name], scales).floats()
 
+    def all_floats(self) -> dict[str, np.ndarray]:
+        return {name: self.floats(name) for name in self.weights if not name.endswith(ROW_SCALES)}
+
 
 def write_model(folder: Path, model: Model) -> None:
     files = _files(model)

@@ -2,20 +2,20 @@
 
 import hashlib
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..folder import ROW_SCALES, Model, read_model
+from ..folder import Model, read_model
 from ..loading import find_device, model_folder, scorer_for
 from ..neural.encoder import Encoder, Packed
 from ..recipes import Recipe
 from ..scorer import ModelError
 from ..text.pieces import Pieces, windows
 from . import mixture
+from .checkpoints import restore_checkpoint, save_checkpoint
 from .job import Job
 from .precision import fast_precision
 from .pretrained import pretrained
@@ -41,10 +41,7 @@ def fit_encoder(recipe: Recipe, job: Job) -> Model:
     trainer = _Trainer(recipe, job, start)
     done = (0, 0)
     if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
-        for part, state in zip(trainer.parts, saved["parts"], strict=True):
-            part.load_state_dict(state)
-        done = saved["done"]
+        done = restore_checkpoint(checkpoint, trainer.parts)["done"]
         job.say(f"Resuming after step {done[1]:,} of epoch {done[0] + 1}")
     for epoch in range(done[0], recipe.epochs):
         batches, losses = epochs.batches(epoch), []
@@ -58,9 +55,7 @@ def fit_encoder(recipe: Recipe, job: Job) -> Model:
                 job.say(
                     f"epoch {epoch + 1}, step {step + 1:,} of {len(batches):,}, loss {loss:.4f}"
                 )
-                parts = [part.state_dict() for part in trainer.parts]
-                torch.save({"done": (epoch, step + 1), "parts": parts}, f"{checkpoint}.part")
-                Path(f"{checkpoint}.part").replace(checkpoint)
+                save_checkpoint(checkpoint, trainer.parts, done=(epoch, step + 1))
     return replace(start, weights=trainer.weights(), name="unsaved")
 
 
@@ -104,8 +99,7 @@ class _Epochs:
 class _Trainer:
     def __init__(self, recipe: Recipe, job: Job, start: Model) -> None:
         self._device = find_device(job.device)
-        names = [name for name in start.weights if not name.endswith(ROW_SCALES)]
-        weights = {name: torch.tensor(start.floats(name)) for name in names}
+        weights = {name: torch.tensor(array) for name, array in start.all_floats().items()}
         embed = nn.Embedding.from_pretrained(weights.pop("table"), freeze=False, sparse=True)
         self._network = Encoder(start.architecture, embed, len(start.labels))
         self._network.load_state_dict(weights, strict=False)

@@ -15,7 +15,7 @@ from ..two_stage import FOREIGN, REFERRAL
 from .calibration import calibration, figures, rescaled
 from .distilling import distilled
 from .hardening import hard_rows
-from .job import Job
+from .job import History, Job
 from .languages import languages_learned
 from .linear import fit_linear
 from .rows import Rows, joined
@@ -25,7 +25,6 @@ from .two_stage import calibrated_stages, joined_stages
 from .vectors import listed_words
 from .words import choose_vocabulary
 
-History = list[dict[str, float]]
 _FEW = 3000
 
 
@@ -126,7 +125,7 @@ def _with_rules(model: Model, logits: np.ndarray, job: Job) -> Model:
     rows, linear = job.validation, model.architecture.encoder == "linear"
     toxicity = toxicity_thresholds(logits, rows, job.labels, linear=linear)
     unmeasured = {label: 0.5 for label in job.labels if job.train.known(job.labels, label).any()}
-    unmeasured |= job.base.thresholds.get("review", {}) if job.base else {}
+    unmeasured |= job.base.thresholds["review"] if job.base else {}
     harm = harm_thresholds(logits, rows, job.labels, linear=linear)
     return replace(
         model,

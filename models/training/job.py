@@ -12,6 +12,8 @@ from ..folder import Model
 from .rows import Rows
 
 Step = TypeVar("Step")
+History = list[dict[str, float]]
+"""Each epoch's figures."""
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from ..neural.networks import Network
 from ..recipes import Recipe
 from ..scorer import ModelError
 from ..text.vocabulary import Tokens, Vocabulary
+from .checkpoints import restore_checkpoint, save_checkpoint
 from .embedder import Embedder
-from .job import Job
+from .job import History, Job
 from .precision import fast_precision
 from .rows import Rows
 from .vectors import vectors_for
 
-History = list[dict[str, float]]
 _WARM_UP = 0.03
 
 
@@ -39,10 +39,8 @@ def fit_network(
     history: History = []
     best: dict[str, torch.Tensor] = {}
     if checkpoint.exists():
-        saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        saved = restore_checkpoint(checkpoint, trainer.parts)
         history, best = saved["history"], saved["best"]
-        for part, state in zip(trainer.parts, saved["parts"], strict=True):
-            part.load_state_dict(state)
         job.say(f"Resuming after epoch {len(history)}")
 
     def model_of(weights: dict[str, torch.Tensor]) -> Model:
@@ -59,9 +57,7 @@ def fit_network(
         job.say(", ".join(f"{name} {value:.4g}" for name, value in history[-1].items()))
         if _epochs_since_best(history) == 0:
             best = weights
-        parts = [part.state_dict() for part in trainer.parts]
-        torch.save({"history": history, "best": best, "parts": parts}, f"{checkpoint}.part")
-        Path(f"{checkpoint}.part").replace(checkpoint)
+        save_checkpoint(checkpoint, trainer.parts, history=history, best=best)
     return model_of(best), history
 
 

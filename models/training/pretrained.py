@@ -10,7 +10,7 @@ import numpy as np
 import safetensors.numpy
 
 from ..architecture import Architecture
-from ..folder import ROW_SCALES, Model
+from ..folder import Model
 from ..recipes import Recipe
 from ..scorer import ModelError
 from ..text.pieces import SPECIAL, Pieces
@@ -46,7 +46,7 @@ def pulled_back(model: Model, source: str, share: float) -> Model:
     if not rows.keys() >= model.pieces.keys():
         raise ModelError(f"{model.name} was not made from {source}")
     theirs["table"] = theirs["table"][[rows[piece] for piece in model.pieces]]
-    ours = {name: model.floats(name) for name in model.weights if not name.endswith(ROW_SCALES)}
+    ours = model.all_floats()
     moved = {name: (1 - share) * ours[name] + share * array for name, array in theirs.items()}
     return replace(model, weights=ours | moved)
 

@@ -69,9 +69,7 @@ def _summarise(fitted: "Fitted", out: Path) -> None:
     print(f"{'label':<14}{'AUC':>7}{'review':>8}{'block':>7}")
     for label in fitted.model.labels:
         auc = metrics["auc_by_label"].get(label)
-        review, block = (
-            thresholds.get(action, {}).get(label, "off") for action in ("review", "block")
-        )
+        review, block = (thresholds[action].get(label, "off") for action in ("review", "block"))
         print(f"{label:<14}{'-' if auc is None else f'{auc:.4f}':>7}{review:>8}{block:>7}")
     if "auc" in metrics:
         print(f"{'mean':<14}{metrics['auc']:>7.4f}")
