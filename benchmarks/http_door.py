@@ -47,16 +47,16 @@ def serve_peer() -> None:
 
     from douse.models.scorer import LABELS
     from douse.schemas.environment import load_settings
-    from douse.workers.fallback import GuardedScorer
+    from douse.workers.core.fallback import FallbackScorer
+    from douse.workers.core.moderator import Moderator
     from douse.workers.http.server import run
-    from douse.workers.moderator import Moderator
 
     class Peer(ToxicBert):
         name, languages, thresholds = "toxic-bert", (), {"review": {"toxic": 0.5}}
         labels = tuple(label for label in LABELS if label != "attack")
 
     settings = load_settings({"DOUSE_FALLBACK__DEADLINE": "1h"})
-    scorer = GuardedScorer(Peer, Peer, settings.fallback)
+    scorer = FallbackScorer(Peer, Peer, settings.fallback)
     run(settings, lambda settings, store: Moderator(settings, scorer, store))
 
 

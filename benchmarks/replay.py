@@ -23,7 +23,7 @@ from typing import NamedTuple
 
 import orjson
 
-from douse.workers.replay.dumps import Row, read_dump
+from douse.workers.offline.dumps import Row, read_dump
 
 DOUSE = [sys.executable, "-m", "douse.workers.cli"]
 BARE_MODEL = """

@@ -23,7 +23,7 @@ from peers import ToxicBert
 
 from douse.models.loading import load_scorer
 from douse.models.logits import LogitScorer
-from douse.workers.fallback import OTHER_SCRIPTS, PROBE
+from douse.workers.core.fallback import OTHER_SCRIPTS, PROBE
 from support.chaos import configure_topic, frozen
 from support.deployment import DOUSE, Deployment, Worker
 from support.servers import KafkaServer, RedisServer
@@ -54,7 +54,7 @@ def bare_rate(scorer: Any, comments: Sequence[dict]) -> Rate:
     for unmeasured in (OTHER_SCRIPTS, PROBE):  # As a worker does before its first comment.
         scorer.score(unmeasured)
     if isinstance(scorer, LogitScorer):
-        scorer.rehearse()
+        scorer.warm_up()
     cpu, wall = time.process_time(), time.perf_counter()
     for start in range(0, len(texts), 4000):
         scorer.score(texts[start : start + 4000])

@@ -43,8 +43,8 @@ def no_op() -> None:
     """douse itself, with a scorer that does no work."""
     import numpy as np
 
-    from douse.workers import moderator
     from douse.workers.cli.stream import worker
+    from douse.workers.core import moderator
 
     class Nothing:
         name, labels, languages, thresholds = "none", LABELS, (), dict[str, dict]()

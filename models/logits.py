@@ -24,5 +24,5 @@ class LogitScorer(ABC):
     def logits(self, texts: Sequence[str]) -> NDArray[np.float32]: ...
 
     @abstractmethod
-    def rehearse(self) -> None:
+    def warm_up(self) -> None:
         """Builds the tables and kernels that small batches would otherwise wait for, once each."""

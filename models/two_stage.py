@@ -61,9 +61,9 @@ class TwoStageScorer(LogitScorer):
         parts = [self.stages(chunk).mixed() for chunk in chunked(texts, _CHUNK_CHARACTERS)]
         return np.concatenate(parts) if parts else self._first.logits(texts)
 
-    def rehearse(self) -> None:
-        self._first.rehearse()
-        self._second.rehearse()
+    def warm_up(self) -> None:
+        self._first.warm_up()
+        self._second.warm_up()
 
     def stages(self, texts: Sequence[str]) -> Stages:
         first = self._first.logits(texts)

@@ -47,7 +47,7 @@ class WindowedScorer(LogitScorer):
             return logits
         return np.maximum.reduceat(logits, one_after_another(firsts, sizes))
 
-    def rehearse(self) -> None:
+    def warm_up(self) -> None:
         self.score([f"{letter}qzxw" for letter in ascii_lowercase])
         self.score([f"q{'*' * size}q" for size in range(1, 16)])
         for words in (*range(1, 16), *range(15, 64, 4), *range(63, 256, 16)):

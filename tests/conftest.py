@@ -13,7 +13,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import HealthCheck, settings
 
-from douse.workers.demo.services import EmbeddedBroker, embedded_redis
+from douse.workers.cli.demo.services import EmbeddedBroker, embedded_redis
 from support.deployment import DOUSE, Deployment, process_env
 from support.servers import KafkaServer, RedisServer
 from support.tools import missing, require

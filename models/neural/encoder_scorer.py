@@ -40,7 +40,7 @@ class EncoderScorer(LogitScorer):
         self._network.load_state_dict(floats, strict=False, assign=True)
         self._network.to(device)
 
-    def rehearse(self) -> None:
+    def warm_up(self) -> None:
         for words in range(1, 8 * _MULTIPLE, _MULTIPLE):
             self.logits(["word " * words])
 

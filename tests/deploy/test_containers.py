@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from douse.schemas.environment import settings_from
-from douse.workers.history.redis_store import RedisStore
+from douse.workers.core.history.redis_store import RedisStore
 from support.deployment import DOUSE, process_env
 from support.door import Door
 from support.manifests import ROOT, container, output, pod_environment, render_chart, render_compose
@@ -115,7 +115,7 @@ def test_the_files_that_the_image_copies_build_a_package_that_scores(tmp_path):
     output(sys.executable, "-c", build, cwd=source)
     [wheel] = tmp_path.glob("*.whl")
     zipfile.ZipFile(wheel).extractall(installed)
-    for name in ("models/weights/default/weights.safetensors", "workers/history/exchange.lua"):
+    for name in ("models/weights/default/weights.safetensors", "workers/core/history/exchange.lua"):
         assert (installed / "douse" / name).is_file()
     # Without `site`, the checkout's editable install cannot fill in for a missing file.
     path = {"PYTHONPATH": os.pathsep.join([str(installed), *site.getsitepackages()])}

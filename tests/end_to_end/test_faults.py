@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from douse.workers.history.record import Record
-from douse.workers.history.store import LocalStore
-from douse.workers.moderator import Moderator
+from douse.workers.core.history.record import Record
+from douse.workers.core.history.store import LocalStore
+from douse.workers.core.moderator import Moderator
 from douse.workers.stream import admin
 from support import chaos
 from support.deployment import Deployment

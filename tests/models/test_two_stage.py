@@ -8,8 +8,8 @@ from douse.models.explain import explain_all
 from douse.models.loading import load_scorer
 from douse.schemas.comment import Comment
 from douse.schemas.settings import Settings
-from douse.workers.history.store import LocalStore
-from douse.workers.moderator import Moderator
+from douse.workers.core.history.store import LocalStore
+from douse.workers.core.moderator import Moderator
 from support.checks import crossed, scores_of
 from support.disguises import DISGUISES
 from support.padding import POLITE, flagged, padded

@@ -15,7 +15,7 @@ from pathlib import Path
 import redis
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
-from douse.workers.history.store import LocalStore
+from douse.workers.core.history.store import LocalStore
 
 from .deployment import Deployment
 from .scripted import SCRIPTED_WORKER, scripted_moderator

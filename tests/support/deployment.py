@@ -14,7 +14,7 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 from prometheus_client.parser import text_string_to_metric_families
 
 from douse.schemas.environment import settings_from
-from douse.workers.history.redis_store import RedisStore
+from douse.workers.core.history.redis_store import RedisStore
 from douse.workers.stream import admin
 
 from .tools import free_port, wait_for

@@ -17,8 +17,8 @@ import numpy as np
 from douse.models.scorer import LABELS
 from douse.schemas.comment import make_comment
 from douse.schemas.environment import settings_from
-from douse.workers import moderator
-from douse.workers.fallback import PROBE, GuardedScorer
+from douse.workers.core import moderator
+from douse.workers.core.fallback import PROBE, FallbackScorer
 
 SCRIPTED_WORKER = (sys.executable, __file__)
 
@@ -47,7 +47,7 @@ class ScriptedScorer:
 
 def scripted_moderator(store=None, scorer=None, **env):
     settings = settings_from(env)
-    guarded = GuardedScorer(
+    guarded = FallbackScorer(
         lambda: scorer or ScriptedScorer(), lambda: ScriptedScorer("linear"), settings.fallback
     )
     return moderator.Moderator(settings, guarded, store)

@@ -5,9 +5,9 @@ from collections import Counter
 
 from douse.models.scorer import LABELS
 from douse.schemas.environment import settings_from
-from douse.workers.policy import Policy
-from douse.workers.replay.files import Files
-from douse.workers.replay.stored import Stored
+from douse.workers.core.policy import Policy
+from douse.workers.offline.replay.files import Files
+from douse.workers.offline.replay.stored import Stored
 
 SIX = {"review": dict.fromkeys(LABELS[:6], 0.4), "block": {}}
 SEVEN = {

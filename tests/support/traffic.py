@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 import orjson
 
 from douse.schemas.comment import make_comment
-from douse.workers.history.record import Record
+from douse.workers.core.history.record import Record
 
 DAY = 86400
 SCRIPTED_TEXTS = {"fine": 85, "insult=0.6": 5, "insult=0.95": 6, "threat=0.99": 2, "toxic=0.9": 2}

@@ -14,8 +14,8 @@ from .options import Json
 
 if TYPE_CHECKING:
     from ...schemas.settings import Settings
-    from ..history.entries import Strike
-    from ..history.redis_store import RedisStore
+    from ..core.history.entries import Strike
+    from ..core.history.redis_store import RedisStore
 
 history = typer.Typer(help="Show or change an author's record.", no_args_is_help=True)
 
@@ -38,8 +38,8 @@ def show(
 ) -> None:
     """Print all that Redis holds on an author."""
     from ...schemas.wire import encode
+    from ..core.history.export import export_record
     from ..display import printable
-    from ..history.export import export_record
 
     settings, store = _open()
     when = _parse_time("--at", at) or time.time()
@@ -96,7 +96,7 @@ def forget(author: str) -> None:
 @cache
 def _open() -> tuple["Settings", "RedisStore"]:
     from ...schemas.environment import load_settings
-    from ..history.redis_store import RedisStore
+    from ..core.history.redis_store import RedisStore
 
     settings = load_settings()
     return settings, RedisStore(settings)
@@ -114,7 +114,7 @@ def _parse_time(flag: str, text: str | None) -> float | None:
 
 
 def _strikes(author_id: str | None, community: str | None) -> Iterator[Found]:
-    from ..history.entries import Strike
+    from ..core.history.entries import Strike
 
     _, store = _open()
     for author, log in store.records(author_id):
@@ -135,8 +135,8 @@ def _strikes_of(author: str, comment: str, community: str | None) -> list[Found]
 def _rule(decision: Literal["uphold", "pardon"], found: Sequence[Found], publish: bool) -> None:
     from ...schemas.decision import Decision
     from ...schemas.wire import encode
+    from ..core.history.escalator import Escalator
     from ..display import describe_escalation
-    from ..history.escalator import Escalator
     from ..stream.admin import publisher
 
     decisions = [

@@ -21,7 +21,7 @@ def config(model: Model = None, device: Device = None, as_json: Json = False) ->
     """Print the settings in effect, the model's thresholds included. Secrets are masked."""
     from ...models.loading import load_scorer
     from ...schemas.environment import as_variables, load_settings, variable_name
-    from ..policy import Policy, require_labels
+    from ..core.policy import Policy, require_labels
 
     settings = load_settings({"DOUSE_MODEL": model, "DOUSE_DEVICE": device})
     scorer = load_scorer(settings.model, settings.device)
@@ -58,7 +58,7 @@ def schema(
 def status() -> None:
     """Check Kafka and Redis, and show the lag. Exits with 1 if either cannot serve."""
     from ...schemas.environment import load_settings
-    from ..history.redis_store import RedisStore
+    from ..core.history.redis_store import RedisStore
     from ..stream import admin
 
     settings = load_settings()

@@ -6,7 +6,7 @@ import typer
 
 from ...models.scorer import ModelError
 from ...schemas.errors import UserError
-from .demo import demo
+from .demo.command import demo
 from .evaluate import evaluate
 from .history import history
 from .inspect import config, schema, status

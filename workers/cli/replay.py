@@ -11,7 +11,7 @@ from .options import Device, Model
 
 if TYPE_CHECKING:
     from ...schemas.settings import Settings
-    from ..replay.intake import Intake
+    from ..offline.replay.intake import Intake
 
 _KAFKA = "Replay through Kafka"
 
@@ -61,7 +61,7 @@ def replay(
 ) -> None:
     """Judge a dump of past comments as the live worker would have."""
     from ...schemas.environment import load_settings
-    from ..replay.intake import Intake
+    from ..offline.replay.intake import Intake
 
     if to_kafka and (output or model or device or no_text or report or jobs or resume):
         raise UserError("with --to-kafka the workers score and write: pass only its own options")
@@ -101,9 +101,9 @@ def _to_files(
     resume: bool,
     force: bool,
 ) -> None:
-    from ..replay.files import Files, check_outputs
-    from ..replay.intake import require_whole, tell_accounts
-    from ..replay.run import replay_to_files
+    from ..offline.replay.files import Files, check_outputs
+    from ..offline.replay.intake import require_whole, tell_accounts
+    from ..offline.replay.run import replay_to_files
     from ..terminal import say
 
     files = Files.beside(output)
@@ -133,9 +133,9 @@ def _to_files(
             "just now, in one window. If the dump has times, pass --field created_at=COLUMN"
         )
     if report:
-        from ..replay.stored import Stored
-        from ..report.page import write_report
-        from ..tuning.judging import judge
+        from ..offline.replay.stored import Stored
+        from ..offline.report.page import write_report
+        from ..offline.tuning.judging import judge
 
         write_report(report, judge(Stored(output), settings))
     require_whole(summary.dumps, f"The rows that could be read are in {output}")
@@ -151,9 +151,9 @@ def _to_kafka(
     force: bool,
 ) -> None:
     from ...schemas.environment import load_settings
-    from ..replay.files import check_outputs
-    from ..replay.intake import require_whole, tell_accounts
-    from ..replay.publish import own_variables, publish
+    from ..offline.replay.files import check_outputs
+    from ..offline.replay.intake import require_whole, tell_accounts
+    from ..offline.replay.publish import own_variables, publish
     from ..stream.admin import ensure_topics
     from ..terminal import say
 

@@ -41,8 +41,8 @@ def score(
     from ...schemas.comment import make_comment
     from ...schemas.environment import load_settings
     from ...schemas.wire import encode
-    from ..markup import html_to_text
-    from ..moderator import Moderator
+    from ..core.moderator import Moderator
+    from ..core.prepare.html import html_to_text
 
     if unfold and as_json:
         raise UserError("--unfold draws a chart, so it cannot go with --json")
@@ -132,8 +132,8 @@ def _describe(text: str, verdict: "Verdict") -> str:
 
 def _print_unfolding(scorer: "Scorer", text: str, verdict: "Verdict") -> None:
     from ...models.explain import unfold
+    from ..core.policy import MAX_TEXT_LENGTH
     from ..display import printable
-    from ..policy import MAX_TEXT_LENGTH
 
     label = max(verdict["scores"], key=verdict["scores"].__getitem__)
     print(f"        {label}, as the comment unfolds:")

@@ -12,8 +12,8 @@ from .options import Json
 
 if TYPE_CHECKING:
     from ...schemas.settings import Settings
-    from ..replay.stored import Stored
-    from ..tuning.choosing import Choice
+    from ..offline.replay.stored import Stored
+    from ..offline.tuning.choosing import Choice
 
 _GOALS = "precision=95%, recall=80%, f1 or budget=2%"
 
@@ -38,11 +38,11 @@ def tune(
 ) -> None:
     """Choose thresholds, or see what a change would do, from a replay's stored scores."""
     from ...schemas.environment import load_settings
-    from ..replay.files import check_outputs
-    from ..replay.stored import Stored
-    from ..report.page import write_report
-    from ..tuning.comparing import compare
-    from ..tuning.judging import as_replayed, judge
+    from ..offline.replay.files import check_outputs
+    from ..offline.replay.stored import Stored
+    from ..offline.report.page import write_report
+    from ..offline.tuning.comparing import compare
+    from ..offline.tuning.judging import as_replayed, judge
 
     has_goal = review is not None or block is not None
     if not (has_goal or what_if or against or report):
@@ -87,8 +87,8 @@ def _tuned(
     stored: "Stored", settings: "Settings", goals: dict[str, str | None]
 ) -> tuple["Settings", list["Choice"]]:
     """`block` comes first, because it decides which comments are left to review."""
-    from ..tuning.choosing import choose, with_thresholds
-    from ..tuning.goals import Goal
+    from ..offline.tuning.choosing import choose, with_thresholds
+    from ..offline.tuning.goals import Goal
 
     parsed = {action: Goal.parse(text) for action, text in goals.items() if text is not None}
     if parsed and not stored.rows:
@@ -112,8 +112,13 @@ def _tell(
     from rich.console import Console
 
     from ..display import printable
+    from ..offline.tuning.telling import (
+        choices_table,
+        chosen_variables,
+        comparison_tables,
+        env_line,
+    )
     from ..terminal import say
-    from ..tuning.telling import choices_table, chosen_variables, comparison_tables, env_line
 
     model, variables = stored.summary.model, chosen_variables(choices)
     if variables and model.setting != present.model:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
-from ..daemon import DaemonExecutor
+from ..core.executor import DaemonExecutor
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ..moderator import Moderator
+from ..core.moderator import Moderator
 from .access import Access
 from .errors import Refusal
-from .exchange import Endpoint, Traffic, json_response
-from .moderation import Moderation
-from .openapi import openapi_document
 from .perspective.analyzer import Analyzer
 from .perspective.discovery import discovery_document
 from .perspective.feedback import Feedback
-from .records import Records
 from .scoring import Scoring
+from .traffic import Endpoint, Traffic, json_response
+from .v1.history import Records
+from .v1.moderation import Moderation
+from .v1.openapi import openapi_document
 
 
 def application(

@@ -9,8 +9,8 @@ from itertools import islice
 from ...schemas.comment import Comment
 from ...schemas.escalation import Escalation
 from ...schemas.verdict import Verdict
-from ..markup import html_to_text
-from ..moderator import Moderator, Outcome
+from ..core.moderator import Moderator, Outcome
+from ..core.prepare.html import html_to_text
 from ..observe import metrics
 from .batcher import Batcher
 from .errors import Refusal

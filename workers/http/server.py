@@ -12,14 +12,14 @@ from aiohttp.http import HttpProcessingError
 
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
-from ..history.redis_store import RedisStore, open_store
-from ..history.store import Store
-from ..moderator import Moderator
+from ..core.history.redis_store import RedisStore, open_store
+from ..core.history.store import Store
+from ..core.moderator import Moderator
 from ..observe.probes import probe_routes, serve_probes
 from .access import Access
-from .exchange import Traffic
-from .records import Records
 from .routes import application
+from .traffic import Traffic
+from .v1.history import Records
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def run(
     access = Access(settings.http)
     store = _store_if_set(settings)
     moderator = make_moderator(settings, store)
-    moderator.scorer.rehearse()
+    moderator.scorer.warm_up()
     uvloop.run(_serve(moderator, Records(moderator) if store else None, access))
 
 

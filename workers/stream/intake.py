@@ -9,7 +9,7 @@ from ...schemas.comment import BadMessage, Comment
 from ...schemas.decision import Decision
 from ...schemas.settings import Settings
 from ...schemas.wire import decision_from, decode_comment, parse_json
-from ..markup import html_to_text
+from ..core.prepare.html import html_to_text
 from .dead_letters import dead_letter
 from .outbox import Output
 from .records import Fetched, Record

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from ...schemas.escalation import Escalation
 from ...schemas.verdict import Verdict
-from ..daemon import DaemonExecutor
-from ..moderator import Moderator
+from ..core.executor import DaemonExecutor
+from ..core.moderator import Moderator
 from ..observe import metrics
 from .dead_letters import FloodGuard, truncate
 from .intake import Intake, sort_records

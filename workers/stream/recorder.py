@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from ...schemas.decision import Decision
 from ...schemas.escalation import Escalation
 from ...schemas.verdict import Verdict
-from ..history.store import HistoryUnavailable
-from ..moderator import Moderator, mark_without_history
+from ..core.history.store import HistoryUnavailable
+from ..core.moderator import Moderator, mark_without_history
 from .ledger import Batch
 from .outage import Outage
 

@@ -12,8 +12,8 @@ import uvloop
 
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
-from ..history.redis_store import open_store
-from ..moderator import Moderator
+from ..core.history.redis_store import open_store
+from ..core.moderator import Moderator
 from ..observe import metrics
 from ..observe.probes import probe_routes, serve_probes
 from . import admin
@@ -42,7 +42,7 @@ def run_worker(settings: Settings) -> int:
     for topic in admin.ensure_topics(settings):
         log.info("created the topic %s", topic)
     moderator = Moderator.from_settings(settings, store)
-    moderator.scorer.rehearse()
+    moderator.scorer.warm_up()
     log.info(
         "scoring with %s; the fallback is %s",
         moderator.scorer.primary.name,

@@ -10,7 +10,7 @@ from douse.models.loading import load_scorer, scorer_for
 from douse.models.recipes import RECIPES
 from douse.schemas.comment import Comment
 from douse.schemas.settings import Settings
-from douse.workers.moderator import Moderator
+from douse.workers.core.moderator import Moderator
 from support.tiny_set import SMALL_NETWORK, comments, fit, write_csv, write_vectors
 
 STAGES = ("transformer", "fast", "linear-attack", "two-stage")
@@ -68,7 +68,7 @@ def test_it_reads_past_its_training_length(trained):
 def test_it_serves_in_the_moderator(trained):
     _, folder, scorer = trained
     moderator = Moderator.from_settings(Settings(model=str(folder)))
-    moderator.scorer.rehearse()
+    moderator.scorer.warm_up()
     texts = ["we read about the river", "the zorblax zorblax"]
     verdicts, _ = moderator.moderate([Comment(id=text, text=text) for text in texts])
     assert [verdict["action"] == "allow" for verdict in verdicts] == [True, False]

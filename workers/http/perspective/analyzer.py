@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....schemas.comment import Comment
-from ...fallback import GuardedScorer
+from ...core.fallback import FallbackScorer
 from ..scoring import Scoring, places_for
 from .language import Languages, request_languages
 from .messages import LABEL_OF, AnalyzeCommentRequest, read_request, refusal, unknown_attribute
@@ -14,7 +14,7 @@ _ABUSIVE = 0.5
 
 
 class Analyzer:
-    def __init__(self, scoring: Scoring, scorer: GuardedScorer) -> None:
+    def __init__(self, scoring: Scoring, scorer: FallbackScorer) -> None:
         self._scoring = scoring
         self._scorer = scorer
         labels = scorer.primary.labels

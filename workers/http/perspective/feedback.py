@@ -12,7 +12,7 @@ from ....models.scorer import Scorer
 from ....models.text.language import detect
 from ....schemas.errors import UserError
 from ....schemas.wire import encode
-from ...markup import html_to_text
+from ...core.prepare.html import html_to_text
 from ..batcher import Batcher
 from ..scoring import Scoring
 from .language import request_languages

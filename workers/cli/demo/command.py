@@ -1,0 +1,24 @@
+"""`douse demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..options import Model
+
+
+def demo(
+    file: Annotated[
+        Path | None, typer.Argument(help="Your own comments, as CSV or JSON Lines.")
+    ] = None,
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Leave the services and the worker up, until Ctrl-C.")
+    ] = False,
+    model: Model = None,
+) -> None:
+    """Run the whole pipeline on an embedded broker and Redis."""
+    from ....schemas.environment import load_settings
+    from .run import run_demo
+
+    run_demo(load_settings({"DOUSE_MODEL": model}), file, keep=keep)

@@ -1,0 +1,1 @@
+"""What every door shares: from a decoded document to its verdict."""

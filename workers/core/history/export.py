@@ -1,0 +1,52 @@
+"""A record as plain data: all that is stored, and what it means."""
+
+from typing import Any
+
+from ....schemas.settings import Escalating
+from .entries import Author, Ruling, Strike, as_datetime
+from .record import Record
+from .store import Log
+
+_EVIDENCE = ("action", "label", "score", "threshold")
+
+
+def export_record(author: Author, log: Log, settings: Escalating, at: float) -> dict[str, Any]:
+    record = Record(settings, (entry for _, entry in log.entries))
+    counted = set(record.counted(at))
+    lapses_at = record.lapses_at(at)
+
+    def common(entry: Strike | Ruling) -> dict[str, Any]:
+        community, comment_id = entry.comment
+        return {
+            "id": comment_id,
+            "community": community or None,
+            "text_digest": entry.digest,
+            "at": as_datetime(entry.time),
+        }
+
+    entries = sorted((entry for _, entry in log.entries), key=lambda entry: entry.time)
+    return {
+        "author_id": author.id,
+        "community": author.community or None,
+        "at": as_datetime(at),
+        **record.standing(at),
+        "lapses_at": as_datetime(lapses_at) if lapses_at else None,
+        "strikes": [
+            common(strike)
+            | {
+                "edited": strike.edited,
+                "model": strike.model,
+                "evidence": [dict(zip(_EVIDENCE, item, strict=True)) for item in strike.evidence],
+                "decision": record.decision_on(strike),
+                "points": record.earning(strike).points,
+                "counted": record.earning(strike) in counted,
+            }
+            for strike in entries
+            if isinstance(strike, Strike)
+        ],
+        "decisions": [
+            common(ruling) | {"decision": ruling.decision}
+            for ruling in entries
+            if isinstance(ruling, Ruling)
+        ],
+    }

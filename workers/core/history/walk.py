@@ -1,0 +1,81 @@
+"""Finds the changes of level in a log."""
+
+from collections.abc import Collection
+
+from ....schemas.escalation import Escalation
+from ....schemas.settings import Escalating
+from .entries import Author, Entry, Ruling, as_datetime, fingerprint
+from .record import Record
+from .store import Log
+
+
+class Walk:
+    """Goes through a log in arrival order, and notes what the entries numbered `watched` changed.
+
+    The level is compared with and without each one, given only the entries that came before it,
+    so a redelivery finds the same change again.
+    """
+
+    def __init__(
+        self, author: Author, log: Log, watched: Collection[int], settings: Escalating
+    ) -> None:
+        if log.record and log.record.settings is settings and not watched:
+            self.record, self._ahead = log.record, []
+        else:
+            self.record, self._ahead = Record(settings), log.entries[::-1]
+        self.escalations: list[Escalation] = []
+        self._author = author
+        self._log = log
+        self._watched = watched
+        self._window = settings.window
+
+    def advance(self, up_to: float) -> None:
+        ahead = self._ahead
+        while ahead and ahead[-1][0] <= up_to:
+            number, entry = ahead.pop()
+            if number in self._watched:
+                self._compare(number, entry)
+            else:
+                self.record.add(entry)
+
+    def finish(self) -> None:
+        self.advance(float("inf"))
+        self._log.record = self.record
+
+    def _compare(self, number: int, entry: Entry) -> None:
+        record = self.record
+        at = max(record.newest, entry.time)
+        if isinstance(entry, Ruling) and at - record.newest >= self._window:
+            at = record.newest  # A ruling on replayed history is read in that history's time.
+        before = record.standing(at)
+        record.add(entry)
+        after = record.standing(at)
+        # Once part of the window is pruned, an old entry would seem to make a change it never made.
+        misread = number <= self._log.known and self._log.floor > at - self._window
+        if after["level"] == before["level"] or misread:
+            return
+        lapses_at = record.lapses_at(at)
+        self.escalations.append(
+            {
+                "id": fingerprint(*self._author, entry.id),
+                "author_id": self._author.id,
+                "community": self._author.community or None,
+                "old_level": before["level"],
+                "new_level": after["level"],
+                "points": after["points"],
+                "comments": [
+                    {
+                        "id": earning.comment[1],
+                        "community": earning.comment[0] or None,
+                        "label": earning.label,
+                        "points": earning.points,
+                        "at": as_datetime(earning.time),
+                    }
+                    for earning in reversed(record.counted(at))
+                ],
+                "cause": entry.decision if isinstance(entry, Ruling) else "strike",
+                "sequence": number,
+                "at": as_datetime(at),
+                "lapses_at": as_datetime(lapses_at) if lapses_at else None,
+            }
+        )

@@ -1,0 +1,109 @@
+"""From scores to an action. Pure: no clock, store or model."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from ...schemas.environment import variable_name
+from ...schemas.errors import UserError
+from ...schemas.settings import Settings, Thresholds
+from ...schemas.verdict import Action, Reason
+
+MAX_TEXT_LENGTH = 100_000
+_ACTIONS = ("block", "review")
+
+Rules = dict[str, dict[str, float]]
+"""Thresholds by action and label. A rule that is off is absent."""
+
+
+class Policy:
+    """One model's default thresholds, under the user's settings."""
+
+    def __init__(
+        self, settings: Settings, labels: Sequence[str], defaults: Mapping[str, Mapping[str, float]]
+    ) -> None:
+        self._labels = labels
+        self._reviews_unread = settings.unread_language == "review"
+        self._platform = self._override(defaults, settings)
+        self._communities = {
+            name: self._override(self._platform, thresholds)
+            for name, thresholds in settings.communities.items()
+        }
+        self._loosely_named = {_loosely(name): rules for name, rules in self._communities.items()}
+
+    def rules(self, community: str | None = None) -> Rules:
+        if community is None or not self._communities:
+            return self._platform
+        return self._communities.get(community) or self._loosely_named.get(
+            _loosely(community), self._platform
+        )
+
+    @cached_property
+    def lowest_thresholds(self) -> list[float]:
+        """For each label, the score under which no rule of any community applies."""
+        every = [
+            rules[action]
+            for rules in (self._platform, *self._communities.values())
+            for action in _ACTIONS
+        ]
+        return [min(rule.get(label, float("inf")) for rule in every) for label in self._labels]
+
+    def judge(
+        self, scores: Mapping[str, float], community: str | None, length: int = 0, unread: int = 0
+    ) -> tuple[Action, list[Reason]]:
+        """The action for a text of `length` characters, and each label's strongest rule.
+
+        `unread` counts the text's languages that the model does not read.
+        """
+        action: Action = "allow"
+        reasons: dict[str, Reason] = {}
+        rules = self.rules(community)
+        for name in _ACTIONS:
+            for label, threshold in rules[name].items():
+                if scores[label] >= threshold and label not in reasons:
+                    action = name if action == "allow" else action
+                    rule = f"{name}.{label}"
+                    reasons[label] = {"rule": rule, "value": scores[label], "threshold": threshold}
+        if length > MAX_TEXT_LENGTH:
+            action = at_least_review(action)
+            reasons["too_long"] = {
+                "rule": "too_long",
+                "value": length,
+                "threshold": MAX_TEXT_LENGTH,
+            }
+        if unread and self._reviews_unread:
+            action = at_least_review(action)
+            reasons["language"] = {"rule": "language", "value": unread, "threshold": 1}
+        return action, list(reasons.values())
+
+    def _override(self, rules: Mapping[str, Mapping[str, float]], overrides: Thresholds) -> Rules:
+        merged: Rules = {}
+        for action in _ACTIONS:
+            chosen = {**rules.get(action, {}), **getattr(overrides, action)}
+            merged[action] = {
+                label: chosen[label] for label in self._labels if chosen.get(label) is not None
+            }
+        return merged
+
+
+def at_least_review(action: Action) -> Action:
+    return "review" if action == "allow" else action
+
+
+def require_labels(settings: Settings, labels: Sequence[str], model: str) -> None:
+    """Refuses a rule that could never apply."""
+    scopes: dict[tuple[str, ...], Thresholds] = {(): settings}
+    scopes |= {("communities", name): rules for name, rules in settings.communities.items()}
+    for scope, thresholds in scopes.items():
+        for action in _ACTIONS:
+            for label, threshold in getattr(thresholds, action).items():
+                if threshold is not None and label not in labels:
+                    raise UserError(
+                        f"{variable_name((*scope, action, label))} is set, but the model {model} "
+                        f"scores only {', '.join(labels)}"
+                    )
+
+
+def _loosely(community: str) -> str:
+    """A shell cannot spell `sports-talk` in a variable's name, so SPORTS_TALK stands for it."""
+    return re.sub(r"\W", "_", community).casefold()

@@ -1,0 +1,1 @@
+"""douse's own HTTP API."""

@@ -1,0 +1,94 @@
+"""The OpenAPI document of /v1, built from the messages' own types."""
+
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from ....schemas.comment import Comment
+from ....schemas.decision import Decision
+from ..traffic import MAX_BODY
+from .moderation import MAX_LIST, Decided, Moderated
+
+_SCHEMAS = "#/components/schemas/"
+_REFUSALS = {
+    "400": "The body or the query cannot be read. Nothing was recorded.",
+    "401": "The key is missing or wrong.",
+    "403": "A browser called a server that has no key.",
+    "408": "The body came too slowly.",
+    "409": "The request needs history, and the server has no Redis.",
+    "413": f"Over {MAX_BODY >> 20} MiB or {MAX_LIST:,} items.",
+    "429": "The queue is full.",
+    "503": "Redis is unavailable. The request is safe to repeat.",
+}
+_ERROR = {
+    "type": "object",
+    "required": ["error"],
+    "properties": {
+        "error": {
+            "type": "object",
+            "required": ["code", "message", "status"],
+            "properties": {
+                "code": {"type": "integer"},
+                "message": {"type": "string"},
+                "status": {"type": "string"},
+            },
+        }
+    },
+}
+_RECORD = {
+    "name": "record",
+    "in": "query",
+    "description": "Store the comments' strikes. A comment counts once, however often it is sent.",
+    "schema": {"type": "boolean", "default": False},
+}
+
+
+def openapi_document() -> dict[str, Any]:
+    _, types = TypeAdapter.json_schemas(
+        [
+            (kind, "validation", TypeAdapter(kind))
+            for kind in (Comment, Decision, Moderated, Decided)
+        ],
+        ref_template=_SCHEMAS + "{model}",
+    )
+    moderate = _operation("moderate", "Judge one comment or a list", Comment, Moderated)
+    decide = _operation("decide", "Uphold or pardon one comment or a list", Decision, Decided)
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "douse", "version": version("douse")},
+        "paths": {
+            "/v1/moderate": {"post": {**moderate, "parameters": [_RECORD]}},
+            "/v1/decisions": {"post": decide},
+        },
+        "security": [{"bearer": []}, {"key": []}, {}],
+        "components": {
+            "schemas": {**types["$defs"], "Error": _ERROR},
+            "securitySchemes": {
+                "bearer": {"type": "http", "scheme": "bearer"},
+                "key": {"type": "apiKey", "in": "query", "name": "key"},
+            },
+        },
+    }
+
+
+def _operation(name: str, summary: str, takes: type, gives: type) -> dict[str, Any]:
+    one = _reference(takes.__name__)
+    one_or_list = {"oneOf": [one, {"type": "array", "items": one, "maxItems": MAX_LIST}]}
+    responses = {"200": {"description": "Done.", **_content(_reference(gives.__name__))}}
+    for code, meaning in _REFUSALS.items():
+        responses[code] = {"description": meaning, **_content(_reference("Error"))}
+    return {
+        "operationId": name,
+        "summary": summary,
+        "requestBody": {"required": True, **_content(one_or_list)},
+        "responses": responses,
+    }
+
+
+def _reference(name: str) -> dict[str, str]:
+    return {"$ref": _SCHEMAS + name}
+
+
+def _content(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"content": {"application/json": {"schema": schema}}}

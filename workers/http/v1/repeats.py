@@ -1,0 +1,44 @@
+"""What it takes for a repeated request to return its escalations again."""
+
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from ...core.moderator import Moderator
+
+_RETRY_SECONDS = 300.0
+_MOST_HELD = 500
+"""Calls. It keeps an author who floods from growing their record without bound."""
+
+
+@dataclass
+class _Call:
+    delay: "PruningDelay"
+    number: int
+    until: float
+    abandoned = False
+
+    @property
+    def committed(self) -> bool:
+        return self.until < time.monotonic() or self.delay.calls - self.number >= _MOST_HELD
+
+
+class PruningDelay:
+    """An author who has just escalated is not pruned while the client may still retry."""
+
+    def __init__(self, moderator: Moderator) -> None:
+        self.calls = 0
+        self._moderator = moderator
+        self._escalated: OrderedDict[str, _Call] = OrderedDict()
+
+    def after_call(self, authors: set[str], escalated: set[str]) -> None:
+        recent = self._escalated
+        while recent and next(iter(recent.values())).committed:
+            recent.popitem(last=False)
+        if escalated or not recent.keys().isdisjoint(authors):
+            self.calls += 1
+            call = _Call(self, self.calls, time.monotonic() + _RETRY_SECONDS)
+            for author in escalated:
+                recent[author] = call
+                recent.move_to_end(author)
+            self._moderator.defer_pruning(call)

@@ -1,0 +1,1 @@
+"""Past comments: dumps, replay, tuning and the report."""

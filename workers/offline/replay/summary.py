@@ -1,0 +1,72 @@
+"""The summary that a replay leaves beside its verdicts. Later releases may only add to it."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from pydantic import BaseModel, ValidationError, computed_field
+
+from ....schemas.comment import describe_fault
+from ....schemas.errors import UserError
+from ....schemas.wire import parse_json
+
+FORMAT = 1
+
+
+class ModelUsed(BaseModel):
+    name: str
+    setting: str
+    """The value of DOUSE_MODEL that chose it."""
+    labels: list[str]
+    thresholds: dict[str, dict[str, float]]
+    """Its own defaults, so that scores can be judged again without the model at hand."""
+
+
+class Account(BaseModel):
+    """What became of each row of one dump."""
+
+    path: str
+    format: str | None = None
+    mapping: dict[str, str] = {}
+    scored: int = 0
+    skipped: dict[str, int] = {}
+    rejected: int = 0
+    error: str | None = None
+    """Why it could not be read to its end."""
+
+    @computed_field
+    @property
+    def rows(self) -> int:
+        return self.scored + sum(self.skipped.values()) + self.rejected
+
+
+class Summary(BaseModel):
+    format: int = FORMAT
+    douse: str
+    started_at: datetime
+    """Stands in for a comment's time where that is missing or later."""
+    model: ModelUsed
+    settings: dict[str, str]
+    dumps: list[Account]
+    labels: list[str]
+    """The labels that at least one row has."""
+    actions: dict[str, int]
+    escalations: dict[str, int]
+    undated: int
+    """Comments that have an author and no time."""
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        try:
+            document = parse_json(path.read_bytes())
+            if document["format"] > FORMAT:
+                raise UserError(f"{path} was written by a newer douse: upgrade to read it")
+            return cls.model_validate(document)
+        except FileNotFoundError:
+            raise UserError(
+                f"{path} is missing: keep it beside the output of `douse replay`"
+            ) from None
+        except ValidationError as error:
+            raise UserError(f"{path} is damaged: {describe_fault(error.errors()[0])}") from None
+        except (ValueError, LookupError, TypeError):
+            raise UserError(f"{path} is damaged, or is not a replay's summary") from None
