@@ -48,7 +48,6 @@ def serve_peer() -> None:
     from douse.models.scorer import LABELS
     from douse.schemas.environment import load_settings
     from douse.workers.core.fallback import FallbackScorer
-    from douse.workers.core.moderator import Moderator
     from douse.workers.http.server import run
 
     class Peer(ToxicBert):
@@ -57,7 +56,7 @@ def serve_peer() -> None:
 
     settings = load_settings({"DOUSE_FALLBACK__DEADLINE": "1h"})
     scorer = FallbackScorer(Peer, Peer, settings.fallback)
-    run(settings, lambda settings, store: Moderator(settings, scorer, store))
+    run(settings, scorer)
 
 
 def serve_limit() -> None:

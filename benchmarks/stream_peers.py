@@ -44,7 +44,7 @@ def no_op() -> None:
     import numpy as np
 
     from douse.workers.cli.stream import worker
-    from douse.workers.core import moderator
+    from douse.workers.core import fallback
 
     class Nothing:
         name, labels, languages, thresholds = "none", LABELS, (), dict[str, dict]()
@@ -52,7 +52,7 @@ def no_op() -> None:
         def score(self, texts: Sequence[str]) -> np.ndarray:
             return np.full((len(texts), len(LABELS)), 0.0123, np.float32)
 
-    moderator.load_scorer = lambda *_: Nothing()
+    fallback.load_scorer = lambda *_: Nothing()
     worker()
 
 

@@ -15,6 +15,7 @@ RUN pip install --no-cache-dir uv && uv venv $VIRTUAL_ENV
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 RUN uv pip install -r pyproject.toml -c constraints.txt ${EXTRAS:+--extra $EXTRAS}
+COPY library library
 COPY schemas schemas
 COPY models models
 COPY workers workers

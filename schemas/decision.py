@@ -14,7 +14,7 @@ class Decision(BaseModel):
 
     decision: Literal["uphold", "pardon"]
     id: Id = Field(description="The comment's id.")
-    author_id: Id
+    author_id: Id | None = None
     community: Id | None = None
     text_digest: str | None = Field(
         None,

@@ -120,6 +120,8 @@ class Fields(Section):
     community: str | None = None
     created_at: str | None = None
     updated_at: str | None = None
+    author_tags: str | None = None
+    author_created_at: str | None = None
 
     @property
     def paths(self) -> dict[str, str]:

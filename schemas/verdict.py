@@ -1,7 +1,6 @@
 """The message that douse publishes for each comment.
 
 Outgoing messages are typed dicts: building a model for each would cost a fifth of scoring it.
-Verdicts share their sequences and standings, so one is replaced and never changed in place.
 """
 
 from collections.abc import Sequence
@@ -16,8 +15,8 @@ Level = Literal["none", "warn", "hold", "suspend"]
 
 
 class Reason(TypedDict):
-    """A rule that applied: `block.LABEL`, `review.LABEL`, `too_long`, `language`, `author.hold`
-    or `author.suspend`, each with the value that reached its threshold."""
+    """A rule that applied: `block.LABEL`, `review.LABEL`, `quote.LABEL`, `too_long`, `language`,
+    `author.hold` or `author.suspend`, each with the value that reached its threshold."""
 
     rule: str
     value: float

@@ -3,7 +3,6 @@ import re
 
 import pytest
 import yaml
-from prometheus_client import REGISTRY
 
 from douse.workers.observe import metrics
 from support.manifests import CHART, output
@@ -50,7 +49,11 @@ def declared_labels():
     """Each series that douse exports, with the names of its labels."""
     series = {}
     for metric in vars(metrics).values():
-        if hasattr(metric, "collect") and not isinstance(metric, type) and metric is not REGISTRY:
+        if (
+            hasattr(metric, "collect")
+            and not isinstance(metric, type)
+            and metric is not metrics.REGISTRY
+        ):
             [family] = metric.collect()
             names = getattr(metric, "_labelnames", None) or getattr(metric, "_labels", ())
             for suffix in SUFFIXES[family.type]:

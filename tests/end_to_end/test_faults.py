@@ -42,9 +42,7 @@ def test_sigkill_in_mid_stream(deployment):
     worker.kill()
     assert 0 < len(deployment.records("results")) < len(comments)
     deployment.start_worker()
-    assert_accounted_for(
-        deployment, comments, lambda store: Moderator.from_settings(deployment.settings, store)
-    )
+    assert_accounted_for(deployment, comments, lambda store: Moderator(deployment.settings, store))
 
 
 def test_death_between_redis_and_publishing(deployment):

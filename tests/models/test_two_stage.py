@@ -42,8 +42,9 @@ def default():
 
 
 def verdicts(texts, shed=False, **settings):
-    moderator = Moderator.from_settings(Settings(**settings))
-    return moderator.score([Comment(id=text, text=text) for text in texts], shed=shed)
+    moderator = Moderator(Settings(**settings))
+    comments = [Comment(id=text, text=text) for text in texts]
+    return moderator.verdicts(moderator.assess(comments, shed=shed))
 
 
 def test_it_names_its_languages(default):
@@ -126,7 +127,7 @@ def test_swearing_at_nobody_is_toxic_and_allowed(model):
 
 @pytest.mark.parametrize("model", ["default", "fast"])
 def test_a_plain_threat_is_blocked_and_earns_a_threats_points(model):
-    moderator = Moderator.from_settings(Settings(model=model), LocalStore())
+    moderator = Moderator(Settings(model=model), LocalStore())
     (verdict,), _ = moderator.moderate([Comment(id="1", text=THREAT, author_id="ann")])
     assert (verdict["action"], verdict["author"]["points"]) == ("block", 4)
 

@@ -121,14 +121,13 @@ class _HoldableScorer(WordScorer):
 def _serve():
     from douse.schemas.environment import load_settings
     from douse.workers.core.fallback import FallbackScorer
-    from douse.workers.core.moderator import Moderator
     from douse.workers.http.server import run
     from douse.workers.observe.logs import configure_logging
 
     settings = load_settings({"DOUSE_FALLBACK__DEADLINE": "5m"})
     configure_logging(settings.log)
     scorer = FallbackScorer(_HoldableScorer, _HoldableScorer, settings.fallback)
-    run(settings, lambda settings, store: Moderator(settings, scorer, store))
+    run(settings, scorer)
 
 
 if __name__ == "__main__":

@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 from douse.models.scorer import LABELS
-from douse.schemas.comment import make_comment
 from douse.schemas.environment import settings_from
-from douse.workers.core import moderator
+from douse.workers.core import fallback, moderator
 from douse.workers.core.fallback import PROBE, FallbackScorer
+from douse.workers.core.prepare.documents import Preparer
 
 SCRIPTED_WORKER = (sys.executable, __file__)
 
@@ -50,11 +50,13 @@ def scripted_moderator(store=None, scorer=None, **env):
     guarded = FallbackScorer(
         lambda: scorer or ScriptedScorer(), lambda: ScriptedScorer("linear"), settings.fallback
     )
-    return moderator.Moderator(settings, guarded, store)
+    return moderator.Moderator(settings, store, guarded)
 
 
 def comment(id, text="fine", author="ann", at=None, **fields):
-    return make_comment({"id": id, "text": text, "author_id": author, "created_at": at, **fields})
+    return Preparer().comment(
+        {"id": id, "text": text, "author_id": author, "created_at": at, **fields}
+    )
 
 
 def _fires(fault):
@@ -83,16 +85,16 @@ class _FaultyScorer(ScriptedScorer):
 def _run_worker():
     from douse.workers.cli.stream import worker
 
-    remember = moderator.Moderator.remember
+    apply = moderator.Moderator.apply_history
 
-    def remember_then_die(self, verdicts):
-        escalations = remember(self, verdicts)
+    def apply_then_die(self, assessments, **options):
+        escalations = apply(self, assessments, **options)
         if escalations and _fires("die-after-redis"):
             os.kill(os.getpid(), signal.SIGKILL)
         return escalations
 
-    moderator.Moderator.remember = remember_then_die
-    moderator.load_scorer = lambda model, device: _FaultyScorer(model)
+    moderator.Moderator.apply_history = apply_then_die
+    fallback.load_scorer = lambda model, device: _FaultyScorer(model)
     worker()
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 
 from douse.models.scorer import LABELS
 from douse.schemas.environment import settings_from
+from douse.workers.core.findings import strongest
 from douse.workers.core.policy import Policy
 from douse.workers.offline.replay.files import Files
 from douse.workers.offline.replay.stored import Stored
@@ -37,7 +38,8 @@ def stored_replay(folder, rules, columns=(), unread=None):
             label: round(high[label] - rank / 1000 if label in high else (1000 - number) / 1e4, 6)
             for label in labels
         }
-        action, reasons = policy.judge(scores, None)
+        findings = policy.crossed(scores, None)
+        action, reasons = strongest(findings), [finding.as_reason() for finding in findings]
         if unread and kind == "unread":
             action, reasons = "review", [{"rule": unread}]
         truths = {name: int(name.replace("decision", "attack") in high) for name in columns}

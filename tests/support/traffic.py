@@ -6,7 +6,6 @@ from collections import Counter, defaultdict
 
 import orjson
 
-from douse.schemas.comment import make_comment
 from douse.workers.core.history.record import Record
 
 DAY = 86400
@@ -43,7 +42,7 @@ def reconcile(deployment, comments, undisturbed, store):
     """
     actions, escalations = {}, {}
     for start in range(0, len(comments), 5000):
-        outcome = undisturbed.moderate([*map(make_comment, comments[start : start + 5000])])
+        outcome = undisturbed.moderate(comments[start : start + 5000])
         actions |= {_judged(v): (v["action"], v["author"]["points"]) for v in outcome.verdicts}
         escalations |= {e["id"]: (e["new_level"], e["points"]) for e in outcome.escalations}
     assert escalations, "this traffic escalates nobody"

@@ -38,41 +38,38 @@ def score(
 
     gc.disable()  # Sweeping the heap while torch is imported is a fifth of a cold start.
 
-    from ...schemas.comment import make_comment
     from ...schemas.environment import load_settings
     from ...schemas.wire import encode
     from ..core.moderator import Moderator
-    from ..core.prepare.html import html_to_text
+    from ..core.prepare.documents import Preparer
+    from ..process import configure_torch
 
     if unfold and as_json:
         raise UserError("--unfold draws a chart, so it cannot go with --json")
     settings = load_settings(
         {"DOUSE_MODEL": model, "DOUSE_DEVICE": device, "DOUSE_OUTPUT__SPANS": explain or None}
     )
-    moderator = Moderator.from_settings(settings)
+    configure_torch(settings)
+    moderator, prepare = Moderator(settings, None), Preparer().comment
     gc.freeze()
     gc.enable()
     count = 0
     for batch in [texts] if texts else _stdin_batches():
+        numbered = enumerate(batch, count + 1)
         comments = [
-            make_comment(
-                {
-                    "id": number,
-                    "text": html_to_text(text) if settings.html else text,
-                    "community": community,
-                }
-            )
-            for number, text in enumerate(batch, count + 1)
+            prepare({"id": n, "text": text, "community": community}) for n, text in numbered
         ]
         count += len(comments)
-        verdicts = moderator.score(comments)
+        assessments = moderator.assess(comments)
+        verdicts = moderator.verdicts(assessments)
         if as_json:
             sys.stdout.buffer.write(b"".join([encode(verdict) + b"\n" for verdict in verdicts]))
         else:
-            for comment, verdict in zip(comments, verdicts, strict=True):
-                print(_describe(comment.text, verdict))
+            for assessment, verdict in zip(assessments, verdicts, strict=True):
+                text = assessment.body.text if assessment.body else ""
+                print(_describe(text, verdict))
                 if unfold:
-                    _print_unfolding(moderator.scorer.primary, comment.text, verdict)
+                    _print_unfolding(moderator.scorer.primary, text, verdict)
         sys.stdout.flush()
 
 
@@ -132,7 +129,7 @@ def _describe(text: str, verdict: "Verdict") -> str:
 
 def _print_unfolding(scorer: "Scorer", text: str, verdict: "Verdict") -> None:
     from ...models.explain import unfold
-    from ..core.policy import MAX_TEXT_LENGTH
+    from ..core.prepare.body import MAX_TEXT_LENGTH
     from ..display import printable
 
     label = max(verdict["scores"], key=verdict["scores"].__getitem__)

@@ -8,24 +8,37 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+_Call = tuple[Future[Any], Callable[[], Any]]
 
 
 class DaemonExecutor(Executor):
     """Runs calls in order on one thread. ThreadPoolExecutor would join that thread at exit."""
 
     def __init__(self, name: str) -> None:
-        self._calls: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
-        threading.Thread(target=self._work, name=name, daemon=True).start()
+        self._name = name
+        self._thread: threading.Thread | None = None
 
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        # A server that forks after loading the model has no copy of the thread.
+        if not (self._thread and self._thread.is_alive()):
+            self._calls: SimpleQueue[_Call | None] = SimpleQueue()
+            self._thread = threading.Thread(None, _work, self._name, [self._calls], daemon=True)
+            self._thread.start()
         future: Future[T] = Future()
         self._calls.put((future, partial(fn, *args, **kwargs)))
         return future
 
-    def _work(self) -> None:
-        while True:
-            # In a function of its own, so that the result is not kept until the next call.
-            _run(*self._calls.get())
+    def shutdown(self, wait: bool = False, *, cancel_futures: bool = False) -> None:
+        """The thread ends after the calls in hand, and is never waited for."""
+        if self._thread:
+            self._calls.put(None)
+            self._thread = None
+
+
+def _work(calls: "SimpleQueue[_Call | None]") -> None:
+    while call := calls.get():
+        _run(*call)
+        del call  # Or its result would be kept until the next.
 
 
 def _run(future: Future[T], call: Callable[[], T]) -> None:

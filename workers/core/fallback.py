@@ -4,15 +4,16 @@ import logging
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ...models.loading import load_scorer
 from ...models.logits import LogitScorer
 from ...models.scorer import Scorer
-from ...schemas.settings import Fallback
+from ...schemas.settings import Fallback, Settings
 from ..observe import metrics
 from .executor import DaemonExecutor
 
@@ -29,7 +30,7 @@ PROBE = ["Only a stupid idiot would write this up without the second source. " *
 """Rude, since a model may have a quicker way with text that is plainly clean."""
 
 
-class Scored(NamedTuple):
+class Scores(NamedTuple):
     values: NDArray[np.float32]
     """One column for each of the chosen model's labels, whichever model scored."""
     scorer: Scorer
@@ -67,16 +68,19 @@ class FallbackScorer:
             self._thread.submit(self.primary.score, OTHER_SCRIPTS).result()
             self._thread.submit(self.primary.warm_up).result()
 
-    def score(self, texts: Sequence[str], *, shed: bool = False) -> Scored:
+    def score(self, texts: Sequence[str], *, shed: bool = False) -> Scores:
         """`shed` asks for the cheaper model outright."""
         if not shed and self._primary_may_try():
             try:
-                return Scored(self._score_in_time(texts), self.primary, degraded=False)
+                return Scores(self._score_in_time(texts), self.primary, degraded=False)
             except Exception as error:
                 self._note_failure(error)
         columns = [self.fallback.labels.index(label) for label in self.primary.labels]
         values = self.fallback.score(texts)[:, columns]
-        return Scored(values, self.fallback, degraded=True)
+        return Scores(values, self.fallback, degraded=True)
+
+    def close(self) -> None:
+        self._thread.shutdown()
 
     def _seconds_per_character(self) -> float:
         times: list[float] = []
@@ -130,3 +134,11 @@ class FallbackScorer:
             type(error).__name__ if cause == "error" else cause,
             f"for the next {self._settings.cooldown:g} s" if opens else "this batch",
         )
+
+
+def load_with_fallback(settings: Settings) -> FallbackScorer:
+    return FallbackScorer(
+        partial(load_scorer, settings.model, settings.device),
+        partial(load_scorer, "linear", "cpu"),
+        settings.fallback,
+    )

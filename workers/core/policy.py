@@ -1,4 +1,4 @@
-"""From scores to an action. Pure: no clock, store or model."""
+"""From scores to findings. Pure: no clock, store or model."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,9 +7,9 @@ from functools import cached_property
 from ...schemas.environment import variable_name
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings, Thresholds
-from ...schemas.verdict import Action, Reason
+from .findings import Finding
+from .prepare.body import MAX_TEXT_LENGTH
 
-MAX_TEXT_LENGTH = 100_000
 _ACTIONS = ("block", "review")
 
 Rules = dict[str, dict[str, float]]
@@ -48,33 +48,32 @@ class Policy:
         ]
         return [min(rule.get(label, float("inf")) for rule in every) for label in self._labels]
 
-    def judge(
-        self, scores: Mapping[str, float], community: str | None, length: int = 0, unread: int = 0
-    ) -> tuple[Action, list[Reason]]:
-        """The action for a text of `length` characters, and each label's strongest rule.
-
-        `unread` counts the text's languages that the model does not read.
-        """
-        action: Action = "allow"
-        reasons: dict[str, Reason] = {}
+    def crossed(self, scores: Mapping[str, float], community: str | None) -> list[Finding]:
+        """Each label's strongest threshold that its score has reached, blocks first."""
+        findings: dict[str, Finding] = {}
         rules = self.rules(community)
-        for name in _ACTIONS:
-            for label, threshold in rules[name].items():
-                if scores[label] >= threshold and label not in reasons:
-                    action = name if action == "allow" else action
-                    rule = f"{name}.{label}"
-                    reasons[label] = {"rule": rule, "value": scores[label], "threshold": threshold}
+        for action in _ACTIONS:
+            for label, threshold in rules[action].items():
+                if (score := scores[label]) >= threshold and label not in findings:
+                    findings[label] = Finding(action, label, action, score, threshold, label)
+        return list(findings.values())
+
+    def quoted(self, scores: Mapping[str, float], community: str | None) -> list[Finding]:
+        """A quote is no strike, but one that would be blocked is no hiding place either."""
+        return [
+            Finding("quote", finding.subject, "review", finding.value, finding.threshold)
+            for finding in self.crossed(scores, community)
+            if finding.action == "block"
+        ]
+
+    def unread(self, length: int, languages: int) -> list[Finding]:
+        """For a text of `length` characters, in so many languages that the model does not read."""
+        findings = []
         if length > MAX_TEXT_LENGTH:
-            action = at_least_review(action)
-            reasons["too_long"] = {
-                "rule": "too_long",
-                "value": length,
-                "threshold": MAX_TEXT_LENGTH,
-            }
-        if unread and self._reviews_unread:
-            action = at_least_review(action)
-            reasons["language"] = {"rule": "language", "value": unread, "threshold": 1}
-        return action, list(reasons.values())
+            findings.append(Finding("too_long", "", "review", length, MAX_TEXT_LENGTH))
+        if languages and self._reviews_unread:
+            findings.append(Finding("language", "", "review", languages, 1))
+        return findings
 
     def _override(self, rules: Mapping[str, Mapping[str, float]], overrides: Thresholds) -> Rules:
         merged: Rules = {}
@@ -84,10 +83,6 @@ class Policy:
                 label: chosen[label] for label in self._labels if chosen.get(label) is not None
             }
         return merged
-
-
-def at_least_review(action: Action) -> Action:
-    return "review" if action == "allow" else action
 
 
 def require_labels(settings: Settings, labels: Sequence[str], model: str) -> None:

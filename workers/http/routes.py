@@ -27,7 +27,7 @@ def application(
 ) -> web.Application:
     settings = moderator.settings.http
     scoring = Scoring(moderator)
-    moderation = Moderation(moderator.settings, scoring, records)
+    moderation = Moderation(moderator, scoring, records)
     feedback = Feedback(scoring, moderator.scorer.primary, settings.feedback_file)
     endpoints: dict[str, Endpoint] = {
         "/v1/moderate": moderation.moderate,

@@ -3,14 +3,12 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import islice
 
 from ...schemas.comment import Comment
 from ...schemas.escalation import Escalation
-from ...schemas.verdict import Verdict
-from ..core.moderator import Moderator, Outcome
-from ..core.prepare.html import html_to_text
+from ..core.findings import Assessment
+from ..core.moderator import Moderator
 from ..observe import metrics
 from .batcher import Batcher
 from .errors import Refusal
@@ -25,7 +23,7 @@ class Scoring:
         self._capacity = moderator.settings.http.queue
         self._taken = 0
         self._batcher = Batcher("scoring", self._score_together)
-        self._uncounted: Outcome | None = None
+        self._uncounted: tuple[list[Assessment], list[Escalation]] | None = None
 
     @contextmanager
     def admit(self, places: int) -> Iterator[None]:
@@ -38,37 +36,34 @@ class Scoring:
         finally:
             self._taken -= places
 
-    async def score(self, comments: Sequence[Comment], *, html: bool) -> list[Verdict]:
+    async def assess(self, comments: Sequence[Comment]) -> list[Assessment]:
         """A long list is scored in turns, so that it does not hold up single comments."""
-        verdicts: list[Verdict] = []
+        assessments: list[Assessment] = []
         start = size = 0
         for end, comment in enumerate(comments, 1):
             size += _places(comment)
             if size >= _PLACES_A_TURN or end == len(comments):
-                verdicts += await self._batcher.submit((comments[start:end], html))
+                assessments += await self._batcher.submit(comments[start:end])
                 start, size = end, 0
-        return verdicts
+        return assessments
 
-    def count(self, verdicts: Sequence[Verdict], escalations: Sequence[Escalation] = ()) -> None:
+    def count(
+        self, assessments: Sequence[Assessment], escalations: Sequence[Escalation] = ()
+    ) -> None:
         """The requests of one batch end in one pass of the loop, and are counted as that batch."""
         if self._uncounted is None:
-            self._uncounted = Outcome([], [])
-            asyncio.get_running_loop().call_soon(self._flush, self._uncounted)
-        self._uncounted.verdicts.extend(verdicts)
-        self._uncounted.escalations.extend(escalations)
+            self._uncounted = [], []
+            asyncio.get_running_loop().call_soon(self._flush, *self._uncounted)
+        self._uncounted[0].extend(assessments)
+        self._uncounted[1].extend(escalations)
 
-    def _flush(self, outcome: Outcome) -> None:
+    def _flush(self, assessments: list[Assessment], escalations: list[Escalation]) -> None:
         self._uncounted = None
-        metrics.count_outcome(*outcome)
+        metrics.count_outcome(assessments, escalations)
 
-    def _score_together(self, jobs: list[tuple[Sequence[Comment], bool]]) -> list[list[Verdict]]:
-        every = [
-            replace(comment, text=html_to_text(comment.text)) if html else comment
-            for comments, html in jobs
-            for comment in comments
-        ]
-        verdicts = iter(self._moderator.score(every))
-        return [list(islice(verdicts, len(comments))) for comments, _ in jobs]
+    def _score_together(self, jobs: list[Sequence[Comment]]) -> list[list[Assessment]]:
+        every = iter(self._moderator.assess([comment for job in jobs for comment in job]))
+        return [list(islice(every, len(job))) for job in jobs]
 
 
 def places_for(comments: Sequence[Comment]) -> int:

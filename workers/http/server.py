@@ -4,7 +4,6 @@ import asyncio
 import gc
 import logging
 import signal
-from collections.abc import Callable
 
 import uvloop
 from aiohttp import web
@@ -12,10 +11,11 @@ from aiohttp.http import HttpProcessingError
 
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
-from ..core.history.redis_store import RedisStore, open_store
-from ..core.history.store import Store
+from ..core.fallback import FallbackScorer
+from ..core.history.redis_store import open_store_if_set
 from ..core.moderator import Moderator
 from ..observe.probes import probe_routes, serve_probes
+from ..process import configure_torch
 from .access import Access
 from .routes import application
 from .traffic import Traffic
@@ -26,23 +26,15 @@ log = logging.getLogger(__name__)
 _DRAIN_SECONDS = 7.0
 
 
-def run(
-    settings: Settings,
-    make_moderator: Callable[[Settings, Store | None], Moderator] = Moderator.from_settings,
-) -> None:
+def run(settings: Settings, scorer: FallbackScorer | None = None) -> None:
     """Answers requests until SIGTERM or SIGINT."""
     access = Access(settings.http)
-    store = _store_if_set(settings)
-    moderator = make_moderator(settings, store)
+    if not (store := open_store_if_set(settings)):
+        log.info("DOUSE_REDIS__URL is not set, so verdicts rest on scores alone")
+    configure_torch(settings)
+    moderator = Moderator(settings, store, scorer)
     moderator.scorer.warm_up()
     uvloop.run(_serve(moderator, Records(moderator) if store else None, access))
-
-
-def _store_if_set(settings: Settings) -> RedisStore | None:
-    if "url" not in settings.redis.model_fields_set:
-        log.info("DOUSE_REDIS__URL is not set, so verdicts rest on scores alone")
-        return None
-    return open_store(settings)
 
 
 async def _serve(moderator: Moderator, records: Records | None, access: Access) -> None:

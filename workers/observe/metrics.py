@@ -2,15 +2,25 @@
 
 from collections import Counter as Tally
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
+import prometheus_client
 from numpy.typing import NDArray
-from prometheus_client import REGISTRY, Counter, Gauge, Histogram
+from prometheus_client import CollectorRegistry, GCCollector, PlatformCollector, ProcessCollector
 from prometheus_client.metrics_core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from ...schemas.escalation import Escalation
-from ...schemas.verdict import Verdict
+from ..core.findings import Assessment
+
+REGISTRY = CollectorRegistry()
+"""Not prometheus_client's own, which belongs to a program that imports douse."""
+Counter = partial(prometheus_client.Counter, registry=REGISTRY)
+Gauge = partial(prometheus_client.Gauge, registry=REGISTRY)
+Histogram = partial(prometheus_client.Histogram, registry=REGISTRY)
+for _collector in (GCCollector, PlatformCollector, ProcessCollector):
+    _collector(registry=REGISTRY)
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60, 600, 3600)
 
@@ -77,21 +87,20 @@ for _part in ("model", "history"):
     DEGRADED.labels(_part)
 
 
-def count_outcome(verdicts: Sequence[Verdict], escalations: Sequence[Escalation]) -> None:
+def count_outcome(assessments: Sequence[Assessment], escalations: Sequence[Escalation]) -> None:
     """A door calls this once it has delivered them."""
     for escalation in escalations:
         ESCALATIONS.labels(escalation["new_level"]).inc()
-    if not verdicts:
+    if not assessments:
         return
-    BATCH_SIZE.observe(len(verdicts))
-    kinds = [(v["action"], v["model"], v["author_id"] is None, *v["degraded"]) for v in verdicts]
-    for (action, model, anonymous, *parts), count in Tally(kinds).items():
+    BATCH_SIZE.observe(len(assessments))
+    kinds = [(a.action, a.model, a.comment.author_id is None, a.degraded) for a in assessments]
+    for (action, model, anonymous, parts), count in Tally(kinds).items():
         COMMENTS.labels(action, model).inc(count)
         if anonymous:
             WITHOUT_AUTHOR.inc(count)
         for part in parts:
             DEGRADED.labels(part).inc(count)
-    rules = [r["rule"] for v in verdicts if v["action"] != "allow" for r in v["reasons"]]
+    rules = [(finding.kind, finding.subject) for a in assessments for finding in a.findings]
     for rule, count in Tally(rules).items():
-        kind, _, label = rule.partition(".")
-        RULES.labels(kind, label).inc(count)
+        RULES.labels(*rule).inc(count)

@@ -7,6 +7,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ...schemas.errors import UserError
 from ...schemas.settings import Metrics
+from .metrics import REGISTRY
 
 
 def probe_routes(alive: Callable[[], bool], ready: Callable[[], bool]) -> list[web.RouteDef]:
@@ -17,7 +18,9 @@ def probe_routes(alive: Callable[[], bool], ready: Callable[[], bool]) -> list[w
         return web.get(path, answer)
 
     async def scrape(_: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
+        return web.Response(
+            body=generate_latest(REGISTRY), headers={"Content-Type": CONTENT_TYPE_LATEST}
+        )
 
     return [web.get("/metrics", scrape), probe("/healthz", alive), probe("/readyz", ready)]
 

@@ -1,4 +1,4 @@
-"""What happens to one batch, in the order on which the promise rests."""
+"""One batch: score, store, publish, then commit."""
 
 import asyncio
 import logging
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from ...schemas.escalation import Escalation
 from ...schemas.verdict import Verdict
 from ..core.executor import DaemonExecutor
+from ..core.findings import Assessment
 from ..core.moderator import Moderator
 from ..observe import metrics
 from .dead_letters import FloodGuard, truncate
@@ -53,10 +54,11 @@ class Pipeline:
             return
         stamps = np.array([record.timestamp or 0 for _, record in batch.records]) / 1000
         judging = self._thread.submit(self._judge, batch, self._should_shed(stamps))
-        intake, verdicts, escalations = await asyncio.wrap_future(judging)
+        intake, assessments, escalations = await asyncio.wrap_future(judging)
+        verdicts = self._moderator.verdicts(assessments)
         with metrics.STAGE_SECONDS.labels("publish").time():
             await self._publish(batch, verdicts, escalations, intake)
-        metrics.count_outcome(verdicts, escalations)
+        metrics.count_outcome(assessments, escalations)
         metrics.DECISIONS.inc(len(intake.decisions))
         metrics.DEAD_LETTERS.inc(len(intake.dead))
         metrics.TOMBSTONES.inc(intake.tombstones)
@@ -65,22 +67,21 @@ class Pipeline:
             log.warning("%d unreadable records went to %s", len(intake.dead), self._topics.dead)
         self._pulse()
 
-    def _judge(self, batch: Batch, shed: bool) -> tuple[Intake, list[Verdict], list[Escalation]]:
+    def _judge(self, batch: Batch, shed: bool) -> tuple[Intake, list[Assessment], list[Escalation]]:
         """Steps 1 and 2, which block, in one trip off the loop."""
-        intake = sort_records(batch.records, self._settings)
+        intake = sort_records(batch.records, self._settings, self._moderator.preparer)
         self._flood_guard.check(len(intake.comments) + len(intake.dead), intake.dead)
-        verdicts = self._score(intake, shed=shed)
-        intake.comments.clear()  # What is made next can reuse their memory.
-        return intake, verdicts, self._recorder.record(batch, verdicts, intake.decisions)
+        assessments = self._score(intake, shed=shed)
+        return intake, assessments, self._recorder.record(batch, assessments, intake.decisions)
 
-    def _score(self, intake: Intake, *, shed: bool) -> list[Verdict]:
+    def _score(self, intake: Intake, *, shed: bool) -> list[Assessment]:
         for _ in range(_SCORING_TRIES - 1):
             try:
-                return self._moderator.score(intake.comments, shed=shed)
+                return self._moderator.assess(intake.comments, shed=shed)
             except Exception:
                 log.exception("the model and its fallback both failed: trying again")
                 time.sleep(_RETRY_SECONDS)
-        return self._moderator.score(intake.comments, shed=shed)
+        return self._moderator.assess(intake.comments, shed=shed)
 
     async def _publish(
         self,

@@ -1,21 +1,16 @@
 """The worker's step in Redis, and what it does while Redis is down."""
 
 import asyncio
-import logging
-import time
 from collections.abc import Sequence
 
 from ...schemas.decision import Decision
 from ...schemas.escalation import Escalation
-from ...schemas.verdict import Verdict
+from ..core.findings import Assessment
 from ..core.history.store import HistoryUnavailable
-from ..core.moderator import Moderator, mark_without_history
+from ..core.moderator import Moderator
 from .ledger import Batch
-from .outage import Outage
+from .outage import Abandoned, Outage
 
-log = logging.getLogger(__name__)
-
-_REST_SECONDS = 5.0
 _MOST_HELD_DECISIONS = 100_000
 
 
@@ -27,34 +22,30 @@ class Recorder:
         self._settings = moderator.settings
         self._loop = asyncio.get_running_loop()
         self._outage = outage
-        self._rests_until = 0.0
         self._held: list[Decision] = []
-        """Decisions that came while an optional Redis was down."""
+        """Decisions not yet in Redis. They outlast their batch while an optional Redis is down."""
 
     def record(
-        self, batch: Batch, verdicts: Sequence[Verdict], decisions: Sequence[Decision]
+        self, batch: Batch, assessments: Sequence[Assessment], decisions: Sequence[Decision]
     ) -> list[Escalation]:
-        """Writes strikes and decisions, and completes the verdicts."""
-        decisions = [*self._held, *decisions]
-        may_skip = self._settings.redis.optional and len(decisions) < _MOST_HELD_DECISIONS
-        while not (may_skip and time.monotonic() < self._rests_until):
+        """Writes decisions and strikes, and completes the assessments."""
+        self._held += decisions
+        escalations: list[Escalation] = []
+        while True:
             try:
-                escalations = self._write(batch, verdicts, decisions)
+                escalations += self._decide(batch)
+                escalations += self._moderator.apply_history(assessments, work=batch)
             except HistoryUnavailable as error:
-                if may_skip:
-                    log.warning("judging without history: %s", error)
-                    self._rests_until = time.monotonic() + _REST_SECONDS
-                else:
-                    waiting = self._outage.wait(batch, str(error))
+                waiting = self._outage.wait(batch, str(error))
+                try:
                     asyncio.run_coroutine_threadsafe(waiting, self._loop).result()
+                except Abandoned:
+                    self._held = []  # No offset has passed them, so they will be fetched again.
+                    raise
             else:
                 self._outage.end()
-                self._held = []
+                self.hold_back_decisions(batch)
                 return escalations
-        mark_without_history(verdicts)
-        self._held = decisions
-        self.hold_back_decisions(batch)
-        return []
 
     def hold_back_decisions(self, batch: Batch) -> None:
         """No offset may pass a decision that is held only in memory."""
@@ -62,11 +53,12 @@ class Recorder:
             topic = self._settings.topics.decisions
             batch.ends = {tp: end for tp, end in batch.ends.items() if tp.topic != topic}
 
-    def _write(
-        self, batch: Batch, verdicts: Sequence[Verdict], decisions: Sequence[Decision]
-    ) -> list[Escalation]:
-        escalations = self._moderator.decide(decisions)
-        self._moderator.defer_pruning(batch)
-        escalations += self._moderator.remember(verdicts)
-        self._moderator.defer_pruning(batch)
+    def _decide(self, batch: Batch) -> list[Escalation]:
+        try:
+            escalations = self._moderator.decide(self._held, work=batch)
+        except HistoryUnavailable:
+            if self._settings.redis.optional and len(self._held) < _MOST_HELD_DECISIONS:
+                return []
+            raise
+        self._held = []
         return escalations

@@ -16,6 +16,7 @@ from ..core.history.redis_store import open_store
 from ..core.moderator import Moderator
 from ..observe import metrics
 from ..observe.probes import probe_routes, serve_probes
+from ..process import configure_torch
 from . import admin
 from .driver import BatchApp, BatchConsumer, Undecoded
 from .ledger import Batch
@@ -41,7 +42,8 @@ def run_worker(settings: Settings) -> int:
     store = open_store(settings)
     for topic in admin.ensure_topics(settings):
         log.info("created the topic %s", topic)
-    moderator = Moderator.from_settings(settings, store)
+    configure_torch(settings)
+    moderator = Moderator(settings, store)
     moderator.scorer.warm_up()
     log.info(
         "scoring with %s; the fallback is %s",

@@ -67,7 +67,7 @@ def test_it_reads_past_its_training_length(trained):
 
 def test_it_serves_in_the_moderator(trained):
     _, folder, scorer = trained
-    moderator = Moderator.from_settings(Settings(model=str(folder)))
+    moderator = Moderator(Settings(model=str(folder)))
     moderator.scorer.warm_up()
     texts = ["we read about the river", "the zorblax zorblax"]
     verdicts, _ = moderator.moderate([Comment(id=text, text=text) for text in texts])

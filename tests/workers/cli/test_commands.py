@@ -122,7 +122,9 @@ def test_pardon_after_a_bad_deploy(deployment, douse):
     for author in ("ann", "bob"):
         moderator.moderate([comment(f"{author}1", "insult=0.95", author, now - 9000)])
         moderator.moderate([comment(f"{author}2", "insult=0.95", author, now - 60)])
-        moderator.remember(moderator.score([comment(f"{author}3", "toxic=1", author)], shed=True))
+        moderator.apply_history(
+            moderator.assess([comment(f"{author}3", "toxic=1", author)], shed=True)
+        )
 
     def pardon(*flags):
         assert douse("history", "pardon", *flags, env=deployment.env).returncode == 0

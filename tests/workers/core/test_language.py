@@ -43,7 +43,7 @@ OTHERS = {
 
 def judge(text, languages=("en",), *, shed=False, **env):
     moderator = scripted_moderator(scorer=ScriptedScorer(languages=languages), **env)
-    [verdict] = moderator.score([comment(1, text)], shed=shed)
+    [verdict] = moderator.verdicts(moderator.assess([comment(1, text)], shed=shed))
     return verdict["action"], [reason["rule"] for reason in verdict["reasons"]]
 
 

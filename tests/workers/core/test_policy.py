@@ -11,7 +11,7 @@ SEVERITY = ["allow", "review", "block"]
 
 
 def judge(text, community=None, **env):
-    [verdict] = scripted_moderator(**env).score([comment(1, text, community=community)])
+    [verdict] = scripted_moderator(**env).moderate([comment(1, text, community=community)]).verdicts
     return verdict["action"], [reason["rule"] for reason in verdict["reasons"]]
 
 

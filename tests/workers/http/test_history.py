@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from douse.workers.http import repeats
+from douse.workers.core.history import retries
 from douse.workers.http.v1.history import _calls, _Job
 from support.door import SERVE, Door
 from support.tools import wait_for
@@ -92,7 +92,7 @@ def test_pruning_waits_only_for_the_escalated_and_not_for_ever(monkeypatch):
     def unpruned():
         return sum(not call.committed for call in held)
 
-    delay = repeats.PruningDelay(SimpleNamespace(defer_pruning=held.append))
+    delay = retries.RetryWindow(SimpleNamespace(defer_pruning=held.append))
     delay.after_call({"flooder"}, {"flooder"})
     delay.after_call({"other"}, set())
     assert unpruned() == 1
@@ -102,7 +102,7 @@ def test_pruning_waits_only_for_the_escalated_and_not_for_ever(monkeypatch):
     for _ in range(2000):
         delay.after_call({"flooder"}, set())
     assert held[0].committed and unpruned() == 500
-    monkeypatch.setattr(repeats, "time", SimpleNamespace(monotonic=lambda: float("inf")))
+    monkeypatch.setattr(retries, "time", SimpleNamespace(monotonic=lambda: float("inf")))
     assert unpruned() == 0
 
 

@@ -18,7 +18,7 @@ from ....schemas.environment import as_variables, settings_from
 from ....schemas.errors import UserError
 from ....schemas.settings import Settings
 from ....schemas.wire import encode
-from ...core.policy import MAX_TEXT_LENGTH
+from ...core.prepare.body import MAX_TEXT_LENGTH
 from ...display import printable
 from ...offline.dumps import Row, read_dump
 from ...stream import admin

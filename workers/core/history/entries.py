@@ -8,8 +8,17 @@ import orjson
 
 CommentKey = tuple[str, str]
 """A comment's community (empty if it has none) and id."""
-Evidence = tuple[str, str, float, float]
-"""A rule that applied: its action and label, the score, and the threshold."""
+
+
+class Evidence(NamedTuple):
+    """A finding that made a comment a strike."""
+
+    action: str
+    label: str
+    score: float
+    threshold: float
+    points: float | None = None
+    """In place of the label's own."""
 
 
 class Author(NamedTuple):

@@ -1,16 +1,16 @@
-"""Brings authors' records to bear on a batch of verdicts or decisions, in one call to the store."""
+"""Brings authors' records to bear on a batch of comments or decisions, in one call to the store."""
 
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Protocol, TypeVar
 
+from ....schemas.comment import Comment
 from ....schemas.decision import Decision
 from ....schemas.escalation import Escalation
 from ....schemas.settings import Escalating
-from ....schemas.verdict import Reason, Verdict
-from ..policy import at_least_review
-from .entries import Author, Entry, Evidence, Strike
+from ..findings import Assessment, Finding
+from .entries import Author, CommentKey, Entry, Evidence, Strike
 from .record import CLEAN, Pruning
 from .rulings import is_undated, rulings_for
 from .store import Log, Store
@@ -41,32 +41,30 @@ class Escalator:
         self._prunings: dict[Author, Pruning] = {}
         self._deferred: list[tuple[Work, dict[Author, Pruning]]] = []
 
-    def apply(self, verdicts: Sequence[Verdict], *, write: bool = True) -> list[Escalation]:
-        """Records the verdicts' strikes, and completes each verdict with its author's standing.
+    def apply(self, assessments: Sequence[Assessment], *, write: bool = True) -> list[Escalation]:
+        """Records their strikes, and completes each with its author's standing.
 
-        With `write` off nothing is recorded: the verdicts only see the records as they are.
+        With `write` off nothing is recorded: they only see the records as they are.
         """
         now = time.time()
-        by_author = self._by_author((v["author_id"], v["community"], v) for v in verdicts)
-        flagged = [verdict for verdict in verdicts if verdict["reasons"]] if write else []
+        by_author = self._by_author((a.comment, a) for a in assessments)
+        flagged = [assessment for assessment in assessments if assessment.findings] if write else []
         additions: dict[Author, Sequence[Entry]] = dict.fromkeys(by_author, ())
-        additions |= self._by_author(
-            (v["author_id"], v["community"], strike) for v in flagged if (strike := _strike(v, now))
-        )
+        additions |= self._by_author((a.comment, s) for a in flagged if (s := _strike(a, now)))
         logs = self._exchange(additions)
         escalations: list[Escalation] = []
         for author, theirs in by_author.items():
             if author in logs:
                 escalations += self._judge(author, logs[author], theirs, now)
             else:
-                for verdict in theirs:
-                    verdict["author"] = CLEAN
+                for assessment in theirs:
+                    assessment.standing = CLEAN
         return escalations if write else []
 
     def decide(self, decisions: Sequence[Decision]) -> list[Escalation]:
         """An undated decision is made now, unless it repeats the last word on its comment."""
         now = time.time()
-        by_author = self._by_author((d.author_id, d.community, d) for d in decisions)
+        by_author = self._by_author((d, d) for d in decisions)
         unsure = {a: () for a, ds in by_author.items() if any(is_undated(d, now) for d in ds)}
         stored = {a: [e for _, e in log.entries] for a, log in self._exchange(unsure).items()}
         additions = {a: rulings_for(ds, stored.get(a, ()), now) for a, ds in by_author.items()}
@@ -87,29 +85,24 @@ class Escalator:
             self._prunings = {}
 
     def _judge(
-        self, author: Author, log: Log, verdicts: Sequence[Verdict], now: float
+        self, author: Author, log: Log, assessments: Sequence[Assessment], now: float
     ) -> list[Escalation]:
-        # A verdict is looked up whatever it scored now: an earlier delivery may have been scored
+        # A text is looked up whatever it scored now: an earlier delivery may have been scored
         # by the other model, and have died before it published its escalation.
-        strikes = log.strikes
-        own = [strikes.get(((v["community"] or "", v["id"]), v["text_digest"])) for v in verdicts]
+        own = [log.strikes.get((_key(a.comment), a.text_digest)) for a in assessments]
         walk = Walk(author, log, {found[0] for found in own if found}, self._settings)
         walk.advance(log.known)
-        for verdict, found in zip(verdicts, own, strict=True):
+        for assessment, found in zip(assessments, own, strict=True):
             if found:
                 walk.advance(found[0])
-            standing = walk.record.standing(found[1].time if found else _event_time(verdict, now))
-            verdict["author"] = standing
+            at = found[1].time if found else _event_time(assessment, now)
+            assessment.standing = standing = walk.record.standing(at)
             if found and walk.record.is_cleared(found[1]):
-                verdict["action"], verdict["reasons"] = "allow", []
+                assessment.findings = ()
             elif (level := standing["level"]) in ("hold", "suspend"):
-                verdict["action"] = at_least_review(verdict["action"])
-                reason: Reason = {
-                    "rule": f"author.{level}",
-                    "value": standing["points"],
-                    "threshold": getattr(self._settings, level),
-                }
-                verdict["reasons"] = [*verdict["reasons"], reason]
+                threshold = getattr(self._settings, level)
+                held = Finding("author", level, "review", standing["points"], threshold)
+                assessment.findings = [*assessment.findings, held]
         return self._finish(author, walk)
 
     def _finish(self, author: Author, walk: Walk) -> list[Escalation]:
@@ -129,36 +122,38 @@ class Escalator:
         self._prunings = {}
         return logs
 
-    def _by_author(
-        self, items: Iterable[tuple[str | None, str | None, T]]
-    ) -> dict[Author, list[T]]:
-        """Items that come with their author's id and community, by the record that they go in."""
+    def _by_author(self, items: Iterable[tuple[Comment | Decision, T]]) -> dict[Author, list[T]]:
+        """Each item by the record that its message's author has."""
         by_community = self._settings.scope == "community"
         grouped: dict[tuple[str, str], list[T]] = defaultdict(list)
-        for author_id, community, item in items:
-            if author_id is not None:
-                grouped[author_id, (by_community and community) or ""].append(item)
+        for message, item in items:
+            if message.author_id is not None:
+                grouped[message.author_id, (by_community and message.community) or ""].append(item)
         return {Author._make(key): theirs for key, theirs in grouped.items()}
 
 
-def _event_time(verdict: Verdict, now: float) -> float:
-    when = verdict.get("updated_at") or verdict["created_at"]
+def _key(comment: Comment) -> CommentKey:
+    return comment.community or "", comment.id
+
+
+def _event_time(assessment: Assessment, now: float) -> float:
+    when = assessment.written_at
     return seconds if when and (seconds := when.timestamp()) < now else now
 
 
-def _strike(verdict: Verdict, now: float) -> Strike | None:
-    evidence: list[Evidence] = []
-    for reason in verdict["reasons"]:
-        action, _, label = reason["rule"].partition(".")
-        if action in ("block", "review"):
-            evidence.append((action, label, reason["value"], reason["threshold"]))
+def _strike(assessment: Assessment, now: float) -> Strike | None:
+    evidence = tuple(
+        Evidence(finding.action, finding.label, finding.value, finding.threshold, finding.points)
+        for finding in assessment.findings
+        if finding.label
+    )
     if not evidence:
         return None
     return Strike(
-        comment=(verdict["community"] or "", verdict["id"]),
-        digest=verdict["text_digest"],
-        time=_event_time(verdict, now),
-        edited=verdict.get("updated_at", verdict["created_at"]) != verdict["created_at"],
-        model=verdict["model"],
-        evidence=tuple(evidence),
+        comment=_key(assessment.comment),
+        digest=assessment.text_digest,
+        time=_event_time(assessment, now),
+        edited=assessment.written_at != assessment.comment.created_at,
+        model=assessment.model,
+        evidence=evidence,
     )

@@ -36,7 +36,7 @@ def export_record(author: Author, log: Log, settings: Escalating, at: float) -> 
             | {
                 "edited": strike.edited,
                 "model": strike.model,
-                "evidence": [dict(zip(_EVIDENCE, item, strict=True)) for item in strike.evidence],
+                "evidence": [dict(zip(_EVIDENCE, item, strict=False)) for item in strike.evidence],
                 "decision": record.decision_on(strike),
                 "points": record.earning(strike).points,
                 "counted": record.earning(strike) in counted,

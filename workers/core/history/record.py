@@ -169,9 +169,10 @@ class Record:
         blocked = {label for action, label, *_ in strike.evidence if action == "block"}
         if "attack" in blocked:
             blocked.update(HARMS)  # Whichever of them it crossed says what kind of attack it is.
-        for _, label, score, _ in strike.evidence if decision != "pardon" else ():
+        for _, label, score, _, own in strike.evidence if decision != "pardon" else ():
             weight = 1.0 if label in blocked or decision == "uphold" else self._review_weight
-            if weight and (worth := (self._points[label] * weight, score, label)) > heaviest:
+            points = self._points.get(label, 0.0) if own is None else own
+            if weight and (worth := (points * weight, score, label)) > heaviest:
                 heaviest = worth
         return heaviest
 

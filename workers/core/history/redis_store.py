@@ -101,6 +101,9 @@ class RedisStore:
                 transaction.execute()
         return erased
 
+    def close(self) -> None:
+        self._redis.close()
+
     def check(self) -> list[str]:
         """Raises if this Redis cannot serve. Returns the ways in which it may lose history."""
         self.exchange({Author(""): []}, {})
@@ -160,6 +163,11 @@ def open_store(settings: Settings) -> RedisStore:
             raise
         log.warning("starting without history: %s", error)
     return store
+
+
+def open_store_if_set(settings: Settings) -> RedisStore | None:
+    """For a door that can do without Redis, and so does not assume one on localhost."""
+    return open_store(settings) if "url" in settings.redis.model_fields_set else None
 
 
 def _hashed(name: str) -> bytes:

@@ -43,6 +43,8 @@ class Store(Protocol):
         """
         ...
 
+    def close(self) -> None: ...
+
 
 @dataclass
 class _LocalRecord:
@@ -78,3 +80,6 @@ class LocalStore:
             if record.entries:
                 logs[author] = Log(list(record.entries.values()), known, record.floor)
         return logs
+
+    def close(self) -> None:
+        self._records.clear()

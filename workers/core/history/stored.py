@@ -7,7 +7,7 @@ from operator import itemgetter
 import orjson
 
 from ....schemas.errors import UserError
-from .entries import Entry, Ruling, Strike
+from .entries import Entry, Evidence, Ruling, Strike
 from .store import Log
 
 FORMAT = "1"
@@ -49,7 +49,10 @@ def as_json(value: object) -> str:
 
 
 def pack(entry: Entry) -> dict[str, object]:
-    return {"field": f"e:{entry.id}", "time": entry.time, "json": as_json(entry._asdict())}
+    fields = entry._asdict()
+    if isinstance(entry, Strike):
+        fields["evidence"] = [item[:4] if item.points is None else item for item in entry.evidence]
+    return {"field": f"e:{entry.id}", "time": entry.time, "json": as_json(fields)}
 
 
 def unpack(fields: Mapping[bytes, bytes], added: int = 0) -> Log:
@@ -66,5 +69,5 @@ def _numbered(stored: bytes) -> tuple[int, Entry]:
     comment, digest, when = tuple(fields["comment"]), fields["digest"], fields["time"]
     if "decision" in fields:
         return int(number), Ruling(comment, digest, when, fields["decision"])
-    evidence = tuple(map(tuple, fields["evidence"]))
+    evidence = tuple(Evidence(*item) for item in fields["evidence"])
     return int(number), Strike(comment, digest, when, fields["edited"], fields["model"], evidence)

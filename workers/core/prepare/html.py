@@ -1,40 +1,76 @@
 """HTML comment bodies, read as the text that a reader sees."""
 
 import re
+from collections import Counter
+from typing import NamedTuple
 
 import lxml.etree as etree
 
-_INLINE = re.compile(
-    "a|abbr|b|big|cite|code|del|em|font|i|ins|mark|q|s|small|span|strike|strong|sub|sup|tt|u|wbr"
+# Any other tag, known or not, may stand inside a word.
+_BREAKS = re.compile(
+    "address|article|aside|blockquote|br|caption|d[dlt]|details|div|figcaption|figure|footer|form"
+    "|h[1-6r]|header|iframe|img|li|[ou]l|p|pre|script|section|style|summary|table|t[dhr]|video"
 )
+_TAG = re.compile("<(/?)(?=[a-zA-Z])")
 _BLANK_LINES = re.compile(r"\n{2,}")
 
 
-class _Text:
-    """A parser target, so that no tree is built and depth costs nothing."""
+class Rendered(NamedTuple):
+    text: str
+    quotes: list[tuple[int, int]]
+    """Where each blockquote starts and ends in `text`."""
+    links: list[str]
+
+
+class _Renderer:
+    """A parser target. Each tag comes as a start tag: `open-NAME` or `close-NAME`."""
 
     def __init__(self) -> None:
-        self.parts: list[str] = []
+        self._parts: list[str] = []
+        self._length = 0
+        self._open: Counter[str] = Counter()
+        self._quotes: list[tuple[int, int]] = []
+        self._quote_start = 0
+        self._links: list[str] = []
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        self.end(tag)
-        # Platforms draw emoji as images, and keep the character in `alt`.
-        if tag == "img":
-            self.parts.append(attributes.get("alt", ""))
-
-    def end(self, tag: str) -> None:
-        if not _INLINE.fullmatch(tag):
-            self.parts.append("\n")
+        kind, _, name = tag.partition("-")
+        if kind == "close" and not (self._open[name] or name in ("p", "br")):
+            return  # As a browser does with a stray end tag.
+        self._open[name] = max(0, self._open[name] + (1 if kind == "open" else -1))
+        if _BREAKS.fullmatch(name):
+            self.data("\n")
+        if kind == "close":
+            if name == "blockquote" and not self._open[name]:
+                self._quotes.append((self._quote_start, self._length))
+        elif name == "blockquote" and self._open[name] == 1:
+            self._quote_start = self._length
+        elif name == "a" and attributes.get("href"):
+            self._links.append(attributes["href"])
+        elif name == "img":  # Platforms draw emoji as images, and keep the character in `alt`.
+            self.data(attributes.get("alt", "") + "\n")
 
     def data(self, text: str) -> None:
-        self.parts.append(text)
+        if not self._parts:
+            text = text.lstrip()
+        elif self._parts[-1].endswith("\n"):
+            text = text.lstrip("\n")
+        if text:
+            self._parts.append(_BLANK_LINES.sub("\n", text))
+            self._length += len(self._parts[-1])
 
-    def close(self) -> str:
-        return _BLANK_LINES.sub("\n", "".join(self.parts)).strip()
+    def close(self) -> Rendered:
+        return Rendered("".join(self._parts).rstrip(), self._quotes, self._links)
+
+
+def render_html(html: str) -> Rendered:
+    if "<" not in html and "&" not in html:
+        return Rendered(html, [], [])
+    # libxml2 searches all open elements for each end tag, which takes quadratic time.
+    flat = _TAG.sub(lambda tag: "<close-" if tag[1] else "<open-", html)
+    parser = etree.HTMLParser(target=_Renderer(), encoding="utf-8", huge_tree=True)
+    return etree.fromstring(b"<body>" + flat.encode(errors="replace"), parser)
 
 
 def html_to_text(html: str) -> str:
-    if "<" not in html and "&" not in html:
-        return html
-    parser = etree.HTMLParser(target=_Text(), encoding="utf-8", huge_tree=True)
-    return etree.fromstring(b"<body>" + html.encode(errors="replace"), parser)
+    return render_html(html).text

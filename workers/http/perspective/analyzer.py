@@ -26,18 +26,20 @@ class Analyzer:
         sentences = split_sentences(text) if request.span_annotations else []
         # A text of one sentence is scored once.
         texts = list(dict.fromkeys([text, *(sentence.text for sentence in sentences)]))
-        comments = [Comment("perspective", part) for part in texts]
+        text_format = "html" if request.is_html else "plain"
+        comments = [Comment("perspective", part, text_format=text_format) for part in texts]
         with self._scoring.admit(places_for(comments)):
-            verdicts = await self._scoring.score(comments, html=request.is_html)
-        abusive = max(verdicts[0]["scores"].values()) >= _ABUSIVE
-        model = self._scorer.fallback if verdicts[0]["degraded"] else self._scorer.primary
-        languages = request_languages(request, verdicts[0]["language"], model)
+            assessments = await self._scoring.assess(comments)
+        whole = assessments[0]
+        abusive = max(whole.scores.values()) >= _ABUSIVE
+        model = self._scorer.fallback if whole.degraded else self._scorer.primary
+        languages = request_languages(request, whole.language, model)
         if abusive and languages.unsupported and not request.languages:
             # Or abuse padded with another language would get an error, and so be published.
             languages = languages._replace(used=[languages.read[0]])
         thresholds = self._thresholds(request, languages)
-        self._scoring.count(verdicts[:1])
-        scores = {part: verdict["scores"] for part, verdict in zip(texts, verdicts, strict=True)}
+        self._scoring.count([whole])
+        scores = {part: one.scores for part, one in zip(texts, assessments, strict=True)}
         attributes: dict[str, dict[str, Any]] = {}
         for name, threshold in thresholds.items():
             label = self._label_of[name]

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 from pydantic.alias_generators import to_camel
 
-from ....schemas.comment import BadMessage, describe_fault, exact_id
+from ....schemas.comment import BadMessage, describe_fault
 from ....schemas.wire import parse_json
+from ...core.prepare.fields import read_id
 from ..errors import Refusal
 
 MAX_TEXT_BYTES = 20 * 1024
@@ -99,7 +100,7 @@ class AnalyzeCommentRequest(CommentRequest):
 
 class SuggestCommentScoreRequest(CommentRequest):
     attribute_scores: Annotated[dict[Text, AttributeScores], Few] | None = None
-    community_id: Annotated[Text, BeforeValidator(exact_id)] | None = None
+    community_id: Annotated[Text, BeforeValidator(read_id)] | None = None
 
 
 Request = TypeVar("Request", bound=CommentRequest)

@@ -7,11 +7,10 @@ from typing import Any, Literal, NamedTuple
 
 from ....schemas.decision import Decision
 from ....schemas.escalation import Escalation
-from ....schemas.verdict import Verdict
+from ...core.findings import Assessment
 from ...core.history.store import HistoryUnavailable
 from ...core.moderator import Moderator
 from ..batcher import Batcher
-from .repeats import PruningDelay
 
 log = logging.getLogger(__name__)
 
@@ -31,18 +30,18 @@ class Records:
 
     def __init__(self, moderator: Moderator) -> None:
         self._moderator = moderator
-        self._pruning = PruningDelay(moderator)
         self._batcher = Batcher("history", self._exchange)
         self._down = False
 
-    async def remember(self, verdicts: Sequence[Verdict], *, write: bool) -> list[Escalation]:
-        authors = {author for verdict in verdicts if (author := verdict["author_id"])}
+    async def apply(self, assessments: Sequence[Assessment], *, record: bool) -> list[Escalation]:
+        authors = {author for one in assessments if (author := one.comment.author_id)}
         if not authors:
             return []
-        return await self._submit(_Job("record" if write else "read", verdicts, authors))
+        return await self._submit(_Job("record" if record else "read", assessments, authors))
 
     async def decide(self, decisions: Sequence[Decision]) -> list[Escalation]:
-        return await self._submit(_Job("decide", decisions, {d.author_id for d in decisions}))
+        authors = {decision.author_id for decision in decisions if decision.author_id}
+        return await self._submit(_Job("decide", decisions, authors))
 
     async def _submit(self, job: _Job) -> list[Escalation]:
         # One request at a time finds out whether Redis is back. The rest need not wait for that.
@@ -77,12 +76,8 @@ class Records:
     def _call(self, jobs: list[_Job]) -> list[Escalation]:
         items = [item for job in jobs for item in job.items]
         if jobs[0].kind == "decide":
-            escalations = self._moderator.decide(items)
-        else:
-            escalations = self._moderator.remember(items, write=jobs[0].kind == "record")
-        authors = {author for job in jobs for author in job.authors}
-        self._pruning.after_call(authors, {escalation["author_id"] for escalation in escalations})
-        return escalations
+            return self._moderator.decide(items)
+        return self._moderator.apply_history(items, record=jobs[0].kind == "record")
 
 
 def _calls(jobs: Sequence[_Job]) -> list[list[int]]:

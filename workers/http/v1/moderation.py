@@ -1,25 +1,22 @@
 """/v1/moderate and /v1/decisions."""
 
 import asyncio
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from typing_extensions import TypedDict
 
 from ....schemas.comment import BadMessage, Comment
 from ....schemas.decision import Decision
 from ....schemas.escalation import Escalation
-from ....schemas.settings import Settings
 from ....schemas.verdict import Verdict
-from ....schemas.wire import comment_from, decision_from, parse_json
-from ...core.history.store import HistoryUnavailable
-from ...core.moderator import mark_without_history
+from ....schemas.wire import parse_json
+from ...core.moderator import Moderator
+from ...core.prepare.documents import prepare_decision, read_each
 from ...observe import metrics
 from ..errors import Refusal
 from ..scoring import Scoring, places_for
 from .history import Records
-
-T = TypeVar("T")
 
 MAX_LIST = 5000
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
@@ -40,40 +37,36 @@ class Decided(TypedDict):
 
 
 class Moderation:
-    def __init__(self, settings: Settings, scoring: Scoring, records: Records | None) -> None:
-        self._settings = settings
-        self._paths = settings.fields.paths
+    def __init__(self, moderator: Moderator, scoring: Scoring, records: Records | None) -> None:
+        self._moderator = moderator
         self._scoring = scoring
         self._records = records
 
     async def moderate(self, body: bytes, query: Mapping[str, str]) -> Moderated:
         record = _wants_record(query)
         records = self._required_records() if record else self._records
-        comments = _one_or_list(body, lambda document: comment_from(document, self._paths))
+        comments = read_each(_documents(body), Comment, self._moderator.preparer.comment)
         judging = self._judge(comments, records, record=record)
         # A client that stops waiting has still posted its comment.
         return await (asyncio.shield(judging) if record else judging)
 
     async def decide(self, body: bytes, _: Mapping[str, str]) -> Decided:
         records = self._required_records()
-        return await asyncio.shield(self._apply(_one_or_list(body, decision_from), records))
+        decisions = read_each(_documents(body), Decision, prepare_decision)
+        return await asyncio.shield(self._apply(decisions, records))
 
     async def _judge(
         self, comments: Sequence[Comment], records: Records | None, *, record: bool
     ) -> Moderated:
-        escalations: list[Escalation] = []
         with self._scoring.admit(places_for(comments)):
-            verdicts = await self._scoring.score(comments, html=self._settings.html)
-            if records:
-                try:
-                    escalations = await records.remember(verdicts, write=record)
-                except HistoryUnavailable:
-                    if not self._settings.redis.optional:
-                        raise
-                    mark_without_history(verdicts)
-                    record = False
-        self._scoring.count(verdicts, escalations)
-        return {"verdicts": verdicts, "escalations": escalations, "recorded": record}
+            assessments = await self._scoring.assess(comments)
+            escalations = await records.apply(assessments, record=record) if records else []
+        self._scoring.count(assessments, escalations)
+        return {
+            "verdicts": self._moderator.verdicts(assessments),
+            "escalations": escalations,
+            "recorded": record and not any("history" in a.degraded for a in assessments),
+        }
 
     async def _apply(self, decisions: Sequence[Decision], records: Records) -> Decided:
         with self._scoring.admit(len(decisions)):
@@ -98,15 +91,11 @@ def _wants_record(query: Mapping[str, str]) -> bool:
     return flag
 
 
-def _one_or_list(body: bytes, read: Callable[[Any], T]) -> list[T]:
+def _documents(body: bytes) -> Any:
+    """A list of them, or one."""
     document = parse_json(body)
-    if not isinstance(document, list):
-        return [read(document)]
-    if len(document) > MAX_LIST:
+    if not isinstance(document, list | dict):
+        raise BadMessage("not a JSON object")
+    if isinstance(document, list) and len(document) > MAX_LIST:
         raise Refusal(413, f"A list may hold {MAX_LIST:,} items: send it in parts.")
-    items: list[T] = []
-    try:
-        items.extend(map(read, document))
-    except BadMessage as error:
-        raise BadMessage(f"item at index {len(items)}: {error}") from None
-    return items
+    return document

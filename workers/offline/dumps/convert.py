@@ -4,34 +4,21 @@ import hashlib
 import json
 import math
 import re
-from collections.abc import Callable
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
-
 from ....models.data.columns import plain_name
-from ....models.data.records import is_text
 from ....models.data.sheet import as_id, as_text, parse_label
-from ....schemas.comment import (
-    COMMENT_FIELDS,
-    COMMENT_VALIDATOR,
-    WAS_ROUNDED,
-    Comment,
-    Time,
-    make_comment,
-    may_be_rounded,
-)
+from ....schemas.comment import COMMENT_FIELDS, BadMessage, Comment
 from ....schemas.wire import dig
-from .dates import Dates
+from ...core.prepare.documents import Preparer
+from ...core.prepare.fields import WAS_ROUNDED, may_be_rounded
+from .dates import DateOrder
 from .reading import Reading
 from .rows import Rejected, Row, Skipped
 
 _NAME_FIELDS = ("id", "author_id", "community")
 _TIME_FIELDS = ("created_at", "updated_at")
-_PLAUSIBLE_YEARS = range(1980, 2200)
-# Taken as one author, these would gather the strikes of everyone who has no name.
-_NOBODY = frozenset(["", "[deleted]"])
-_NULL_CELLS = _NOBODY | {"NULL", "null", "\\N", "NA", "N/A", "#N/A", "None", "<NA>"}
+_NULL_CELLS = {"", "NULL", "null", "\\N", "NA", "N/A", "#N/A", "None", "<NA>"}
 _NULL_CELLS |= {"NaN", "nan", "NaT"}
 ROUNDED = re.compile(r"-?\d[.,]\d+[Ee]\+\d+")
 """By a spreadsheet, which may keep as few as six digits."""
@@ -47,19 +34,15 @@ _ASKS_IF_KEPT = re.compile(
     "(?<!un)(?<!dis)(?<!not)(?<!in)(approv|accept|allow|keep|kept|publish|visible)"
 )
 
-_validate_time = TypeAdapter(Time).validate_python
-
 
 class Converter:
     def __init__(
-        self,
-        reading: Reading,
-        mapping: dict[str, str],
-        plain_text: Callable[[str], str] | None,
-        dates: Dates,
+        self, reading: Reading, mapping: dict[str, str], dates: DateOrder, *, html: bool
     ) -> None:
-        self._skip_reason, self._plain_text, self._dates = reading.skip_reason, plain_text, dates
-        self._nulls = _NULL_CELLS if reading.untyped else _NOBODY
+        self._skip_reason, self._unescape = reading.skip_reason, reading.unescape
+        self._untyped, self._dates = reading.untyped, dates
+        self._text_format = "html" if html else reading.text_format
+        self._prepare = Preparer(strict=True, day_first=dates.day_first).comment
         self.use(mapping)
 
     def use(self, mapping: dict[str, str]) -> None:
@@ -83,50 +66,35 @@ class Converter:
             return Rejected(position, str(error), _as_json(record))
 
     def _comment(self, position: int, number: int, record: dict[str, Any]) -> Comment:
-        get, nulls = self._get, self._nulls
+        get = self._get
         text = get(record, self._mapping["text"])
-        if self._plain_text and type(text) is str:
-            text = self._plain_text(text)
-        values = {"text": text}
+        if self._unescape and self._text_format != "html" and type(text) is str:
+            text = self._unescape(text)
+        values = {"text": text, "text_format": self._text_format}
         for field, column in self._names:
             value = get(record, column)
-            if type(value) is not str or not value.isalnum():
-                value = _name(field, value)
-            # As a community, NA is more likely North America.
-            if value not in nulls or (field == "community" and value == "NA"):
-                values[field] = value
-        if "id" not in values:
+            if isinstance(value, dict | list):
+                raise ValueError(
+                    f"bad {field}: it is an object or a list, so name a value inside it"
+                )
+            if self._untyped:
+                value = _name_in_cell(field, value)
+            values[field] = value.decode() if isinstance(value, bytes) else value
+        if (found := values.get("id")) in (None, "") or found != found:
             values["id"] = _stable_id(number, values)
         for field, column in self._times:
-            if value := get(record, column):
+            if (value := get(record, column)) and str(value).strip() not in _NULL_CELLS:
                 values[field] = value
                 if type(value) is str and "E+" in value and ROUNDED.fullmatch(value):
                     raise ValueError(f"bad {field}: {WAS_ROUNDED}")
+        self._dates.position = position
         try:
-            comment = COMMENT_VALIDATOR.validate_python(values)
-            created, updated = comment.created_at, comment.updated_at
-            # Digits such as 20240102100000 also read as epoch milliseconds, centuries away.
-            if (
-                (not created or created.year in _PLAUSIBLE_YEARS)
-                and (not updated or updated.year in _PLAUSIBLE_YEARS)
-                and is_text(comment.text)
-            ):
-                return comment
-        except ValidationError:
-            pass  # The slower way reads other spellings of dates, and names what is wrong.
-        for field in values.keys() & _TIME_FIELDS:
-            values[field] = self._time(field, values[field], position)
-        return make_comment(values)
-
-    def _time(self, field: str, value: Any, position: int) -> Any:
-        if str(value).strip() in _NULL_CELLS:
-            return None
-        try:
-            time = self._dates.read(value, position)
-            return time if time is None else _validate_time(time)
-        except ValueError as error:
-            cause = "not a real date" if isinstance(error, ValidationError) else error
-            raise ValueError(f"bad {field}: {cause} (--field {field}= does without it)") from None
+            return self._prepare(values)
+        except BadMessage as error:
+            for field in _TIME_FIELDS:
+                if str(error).startswith(f"bad {field}"):
+                    raise ValueError(f"{error} (--field {field}= does without it)") from None
+            raise
 
     def _read_labels(self, record: dict[str, Any]) -> dict[str, float]:
         labels: dict[str, float] = {}
@@ -150,19 +118,13 @@ class Converter:
         return 1 - value if self._true_means_kept else value
 
 
-def _name(field: str, value: Any) -> str:
-    """An id as text, the same after a trip through a spreadsheet or a column of floats."""
-    if value is None or value != value:  # NaN
-        return ""
-    if type(value) is int:
-        return str(value)
-    if isinstance(value, dict | list):
-        raise ValueError(f"bad {field}: it is an object or a list, so name a value inside it")
-    text = as_text(value.decode() if isinstance(value, bytes) else value).strip()
-    is_float = type(value) is float or _WHOLE_FLOAT.fullmatch(text)
-    if ("+" in text and ROUNDED.fullmatch(text)) or (is_float and may_be_rounded(float(text))):
+def _name_in_cell(field: str, cell: Any) -> str | None:
+    """An id, the same after a trip through a spreadsheet or a column of floats."""
+    text = as_text(cell).strip()
+    if ROUNDED.fullmatch(text) or (_WHOLE_FLOAT.fullmatch(text) and may_be_rounded(float(text))):
         raise ValueError(f"bad {field}: {WAS_ROUNDED}")
-    return as_id(text)
+    # As a community, NA is more likely North America.
+    return None if text in _NULL_CELLS and (field, text) != ("community", "NA") else as_id(text)
 
 
 def _stable_id(number: int, values: dict[str, Any]) -> str:

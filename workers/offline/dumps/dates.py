@@ -1,37 +1,16 @@
-"""Dates as people and programs spell them, beyond the ISO and epoch forms that Comment reads."""
+"""Settles from a file as a whole whether its dates have the day or the month first."""
 
-import re
 from collections.abc import Callable, Iterable
-from datetime import UTC, date, datetime, timedelta, timezone
-from email.utils import parsedate_to_datetime
 from typing import Any
 
-from dateutil import parser
-
 from ....schemas.errors import UserError
+from ...core.prepare.times import puts_day_first
 from .mapping import DATE_ORDER
 
 ORDERS = {"day-first": True, "month-first": False}
 
-_NUMERIC = re.compile(r"(\d{1,4})([-./]) ?(\d{1,2})\2 ?(\d{1,4})(?![\d:])\.?[,T\s]*(.*)")
-_CLOCK = re.compile(r"(?:(\d\d?):(\d\d)(?::(\d\d))?\s?([AP]M)?)?", re.IGNORECASE)
-_COMPACT = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?(\d{4}|\d{6})Z?)?")
-_SQL = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)?(?: UTC|[+-]\d\d| \+\d{4})")
-_RFC_2822 = re.compile(r"\w{3}, \d\d? \w{3} \d{4} \d\d:\d\d:\d\d (?:GMT|[+-]\d{4})")
-_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
-_NOT_SET = re.compile(r"0000-00-00|0001-01-01|1970-01-01[T ]00:00:00|0$")
-# dateutil reads "GMT+0100" the POSIX way, as an hour behind. JavaScript means an hour ahead.
-_ZONE_WRAPPING = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\([^()]*\)$")
-# CST, IST and BST each name several zones, so they are left out.
-_ZONE_HOURS = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
-_ZONE_HOURS |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11}
-_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
-_LONGEST = 80
 
-
-class Dates:
-    """Reads one file's dates. The file as a whole settles whether the day or the month is first."""
-
+class DateOrder:
     def __init__(
         self, name: str, order: str | None, look_ahead: Callable[[], Iterable[Any]]
     ) -> None:
@@ -40,102 +19,16 @@ class Dates:
             raise UserError(f"{DATE_ORDER} must be {' or '.join(ORDERS)}")
         self._name, self._look_ahead = name, look_ahead
         self._day_first = ORDERS[order] if order else None
+        self.position = 0
+        """Of the row in hand."""
 
-    def read(self, value: Any, position: int) -> datetime | float | None:
-        """What Comment accepts, or None for "not set". A ValueError rejects the row."""
-        if isinstance(value, date):
-            value = value.isoformat()
-        text = str(value).strip()
-        if len(text) > _LONGEST:
-            raise ValueError("not a date")
-        if _NOT_SET.match(text):
-            return None
-        # What databases and feeds write, by parsers many times faster than dateutil's.
-        if _SQL.fullmatch(text):
-            return datetime.fromisoformat(text.removesuffix("UTC").replace(" +", "+").rstrip())
-        if _RFC_2822.fullmatch(text):
-            return parsedate_to_datetime(text)
-        if compact := _COMPACT.fullmatch(text):
-            return datetime.fromisoformat(f"{text[:8]}T{compact[4] or '00'}")
-        if _NUMBER.fullmatch(text):
-            return _from_number(float(text.replace(",", ".")))
-        if numeric := _NUMERIC.fullmatch(text):
-            return _at_time(self._day(numeric, position), numeric[5])
-        if not re.search(r"[^\W\d_]{3}", text) or re.search(r"\d[./]\d+[./]\d", text):
-            raise ValueError("not a date")
-        return _in_words(text)
-
-    def _day(self, numeric: re.Match[str], position: int) -> datetime:
-        first, second, last = int(numeric[1]), int(numeric[3]), int(numeric[4])
-        if len(numeric[1]) == 4:
-            return datetime(first, second, last)
-        if len(numeric[4]) != 4 and (len(numeric[4]) != 2 or numeric[2] == "-"):
-            raise ValueError("cannot tell which number is the year")
-        year = last if last > 99 else last + (1900 if last >= 70 else 2000)
-        if self._day_first is None and first != second:
-            hints = (hint for hint in map(_puts_day_first, self._look_ahead()) if hint is not None)
-            self._day_first = next(hints, _puts_day_first(numeric[0]))
-            if self._day_first is None:
-                raise UserError(
-                    f"{self._name}, at {position}: {numeric[0]!r} could have the day or the month "
-                    f"first. Pass --field {DATE_ORDER}=day-first or {DATE_ORDER}=month-first"
-                )
-        day, month = (first, second) if self._day_first else (second, first)
-        if month > 12:
-            raise ValueError(f"this file has the {'day' if self._day_first else 'month'} first")
-        return datetime(year, month, day)
-
-
-def _puts_day_first(value: Any) -> bool | None:
-    """None if this date does not tell."""
-    numeric = _NUMERIC.fullmatch(str(value).strip()[:_LONGEST])
-    if not numeric or len(numeric[1]) > 2:
-        return None
-    first, second = int(numeric[1]), int(numeric[3])
-    if 12 < max(first, second) <= 31 and min(first, second) <= 12:
-        return first > 12
-    return True if numeric[2] == "." else None
-
-
-def _from_number(number: float) -> datetime | float:
-    if 20_000 < number < 80_000:  # days, as a spreadsheet counts them
-        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
-    while number > 1e14:  # microseconds or nanoseconds
-        number /= 1000
-    return number
-
-
-def _at_time(day: datetime, text: str) -> datetime:
-    clock = _CLOCK.fullmatch(text)
-    if clock is None:
-        return _parse(f"{day.date()} {text}", day)
-    hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
-    if clock[4] and hour <= 12:
-        hour = hour % 12 + (12 if clock[4].upper() == "PM" else 0)
-    return day.replace(hour=hour, minute=minute, second=second)
-
-
-def _in_words(text: str) -> datetime:
-    # dateutil fills what is missing from a default, which shows when two defaults disagree.
-    time = _parse(text, datetime(1600, 1, 1))
-    may_be_filled = time.day == 1 or time.month == 1 or time.year == 1600
-    if may_be_filled and time != _parse(text, datetime(1604, 3, 3)):
-        raise ValueError("the day, month or year is missing")
-    return time
-
-
-def _parse(text: str, default: datetime) -> datetime:
-    try:
-        return parser.parse(_ZONE_WRAPPING.sub("", text), default=default, tzinfos=_zone)
-    except (parser.ParserError, OverflowError) as error:
-        raise ValueError(
-            "unknown time zone" if "time zone" in str(error) else "not a date"
-        ) from None
-
-
-def _zone(name: str | None, offset: int | None) -> Any:
-    if offset is not None:
-        return timezone(timedelta(seconds=offset))
-    if name and name not in _ZONE_HOURS:
-        raise parser.ParserError("unknown time zone")
-    return timezone(timedelta(hours=_ZONE_HOURS[name])) if name else UTC
+    def day_first(self, text: str) -> bool:
+        if self._day_first is None:
+            hints = (hint for hint in map(puts_day_first, self._look_ahead()) if hint is not None)
+            self._day_first = next(hints, puts_day_first(text))
+        if self._day_first is None:
+            raise UserError(
+                f"{self._name}, at {self.position}: {text!r} could have the day or the month "
+                f"first. Pass --field {DATE_ORDER}=day-first or {DATE_ORDER}=month-first"
+            )
+        return self._day_first

@@ -13,9 +13,8 @@ from ....models.data.streams import Source
 from ....models.scorer import ModelError
 from ....schemas.errors import UserError
 from ....schemas.wire import dig
-from ...core.prepare.html import html_to_text
 from .convert import Converter
-from .dates import Dates
+from .dates import DateOrder
 from .formats import read_any, with_reddit_rules
 from .mapping import (
     DATE_ORDER,
@@ -50,9 +49,8 @@ class Dump:
         self.format = reading.format
         self.mapping = self._choose_mapping(columns)
         self._keys = None if reading.columns or reading.mapping else set[str]().union(*readable)
-        plain_text = html_to_text if html else reading.plain_text
-        dates = Dates(source.name, fields.get(DATE_ORDER), self._all_dates)
-        self._converter = Converter(reading, self.mapping, plain_text, dates)
+        dates = DateOrder(source.name, fields.get(DATE_ORDER), self._all_dates)
+        self._converter = Converter(reading, self.mapping, dates, html=html)
         self._rows = self._convert()
 
     def __iter__(self) -> Iterator[Row | Skipped | Rejected]:

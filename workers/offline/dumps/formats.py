@@ -29,7 +29,7 @@ def read_any(source: Source, fields: Mapping[str, str]) -> Reading:
         "TSV" if table.delimiter == "\t" else "CSV", table, table.columns, untyped=True
     )
     if is_impermium(table.columns):
-        return replace(reading, format="Impermium CSV", plain_text=impermium_text)
+        return replace(reading, format="Impermium CSV", unescape=impermium_text)
     return reading
 
 
@@ -38,7 +38,7 @@ def with_reddit_rules(reading: Reading, columns: list[str]) -> Reading:
     if "subreddit" not in columns or "body" not in columns:
         return reading
     return replace(
-        reading, format=f"Reddit {reading.format}", plain_text=html.unescape, skip_reason=_withdrawn
+        reading, format=f"Reddit {reading.format}", unescape=html.unescape, skip_reason=_withdrawn
     )
 
 

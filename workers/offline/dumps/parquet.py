@@ -1,5 +1,6 @@
 """Parquet files, read a batch at a time and only in the columns that can matter."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -32,8 +33,8 @@ def read_parquet(source: Source, fields: Mapping[str, str]) -> Reading:
             # Python's times stop at microseconds, and the zone changes nothing of the instant.
             column = column.cast(pa.timestamp("us"), safe=False)
         elif pa.types.is_float32(column.type):
-            # These are rounded from 2**24 on, which a spreadsheet's spelling lets the reader see.
-            return [f"{n:E}" if n and abs(n) >= 2**24 else n for n in column.to_pylist()]
+            # These are rounded from 2**24 on, so they are refused as ids and times.
+            return [math.inf if n and abs(n) >= 2**24 else n for n in column.to_pylist()]
         return column.to_pylist()
 
     def records() -> Iterator[Record]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from ....models.data.records import Record
 
@@ -15,9 +15,10 @@ class Reading:
     """The column names, where the file declares them."""
     mapping: Mapping[str, str] = field(default_factory=dict)
     """The format's own column for each field. If empty, the usual names are looked for."""
-    plain_text: Callable[[str], str] | None = None
-    """Undoes the format's markup or escaping."""
+    text_format: Literal["plain", "html"] | None = None
     skip_reason: Callable[[dict[str, Any]], str | None] | None = None
+    unescape: Callable[[str], str] | None = None
+    """Undoes the format's escaping of a text."""
     untyped: bool = False
     """Every cell is text, perhaps as a spreadsheet rewrote it."""
     progress: Callable[[], float] | None = None

@@ -9,7 +9,6 @@ from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 from ....models.data.records import Record
 from ....models.data.streams import HEAD_BYTES, MAX_ROW_SIZE, Source
 from ....schemas.errors import UserError
-from ...core.prepare.html import html_to_text
 from .reading import Reading
 
 _ROOT = re.compile(r"<(?:[\w.-]+:)?([\w.-]+)")
@@ -39,10 +38,10 @@ def read_xml(source: Source, fields: Mapping[str, str]) -> Reading:
             # Where deletion is the decision to learn from, deleted posts that have text are rows.
             skip = _disqus_wiped if fields.get("decision") else _disqus_deleted
             posts = _records(source, "post", _fields)
-            return Reading("Disqus", posts, None, _DISQUS, html_to_text, skip)
+            return Reading("Disqus", posts, None, _DISQUS, "html", skip)
         case "rss" if "wordpress.org/export" in source.start():
             comments = _records(source, "comment", _wordpress_fields)
-            return Reading("WordPress", comments, None, _WORDPRESS, html_to_text, _wordpress_notice)
+            return Reading("WordPress", comments, None, _WORDPRESS, "html", _wordpress_notice)
         case "comments":
             rows = _records(source, "row", lambda row: row.attrib)
             return Reading("Stack Exchange", rows, None, _STACK_EXCHANGE)

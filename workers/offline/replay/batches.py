@@ -19,7 +19,18 @@ def pack(rows: Iterable[Row], most_rows: int) -> Iterator[bytes]:
         if len(batch) == most_rows or characters > _MOST_CHARACTERS:
             yield encode(batch)
             batch, characters = [], 0
-        batch.append((labels, c.created_at, c.updated_at, c.id, c.text, c.author_id, c.community))
+        batch.append(
+            (
+                labels,
+                c.created_at,
+                c.updated_at,
+                c.id,
+                c.text,
+                c.author_id,
+                c.community,
+                c.text_format,
+            )
+        )
         characters += len(c.text)
     yield encode(batch)
 
@@ -28,6 +39,9 @@ def unpack(batch: bytes) -> list[tuple[Comment, dict[str, float]]]:
     """Each comment, with its labels."""
     time = datetime.fromisoformat
     return [
-        (Comment(id_, text, author, site, made and time(made), edited and time(edited)), labels)
-        for labels, made, edited, id_, text, author, site in orjson.loads(batch)
+        (
+            Comment(id_, text, author, site, made and time(made), edited and time(edited), form),
+            labels,
+        )
+        for labels, made, edited, id_, text, author, site, form in orjson.loads(batch)
     ]

@@ -14,7 +14,7 @@ from ....models.data.columns import find_column
 from ....models.data.records import Unreadable
 from ....models.data.streams import Source
 from ....models.data.tables import Table
-from ....schemas.comment import WAS_ROUNDED
+from ...core.prepare.fields import WAS_ROUNDED
 from ..dumps.convert import ROUNDED
 
 pc: Any = pyarrow.compute  # Its functions are made at run time, where pyright cannot see them.

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from ....schemas.comment import Comment
 from ....schemas.escalation import Escalation
 from ....schemas.settings import Escalating
 from ....schemas.verdict import Action, Level, Reason
 from ....schemas.wire import encode
+from ...core.findings import Assessment, Finding
 from ...core.history.entries import as_datetime
 from ...core.history.escalator import Escalator
 from ...core.history.store import LocalStore
@@ -70,6 +72,13 @@ def pack_reasons(reasons: Sequence[Reason]) -> str:
     return encode(reasons).decode() if reasons else ""
 
 
+def _finding(reason: Reason) -> Finding:
+    kind, _, subject = reason["rule"].partition(".")
+    label = subject if kind in ("block", "review") else None
+    action = "block" if kind == "block" else "review"
+    return Finding(kind, subject, action, reason["value"], reason["threshold"], label)
+
+
 class Ledger:
     """`add` every comment that has an author, `settle`, then read the outcome.
 
@@ -124,20 +133,18 @@ class Ledger:
             yield escalator, batch
 
     def _apply(self, escalator: Escalator, rows: Sequence[Any]) -> None:
-        verdicts: list[Any] = [
-            {
-                "id": comment_id,
-                "author_id": author,
-                "community": community,
-                "created_at": as_datetime(time),
-                "action": action,
-                "reasons": orjson.loads(reasons) if reasons else [],
-                "text_digest": digest,
-                "model": "",
-            }
-            for author, _, community, comment_id, digest, time, action, reasons in rows
+        assessments = [
+            Assessment(
+                Comment(comment_id, "", author, community or None, as_datetime(time)),
+                digest,
+                "",
+                {},
+                [_finding(reason) for reason in orjson.loads(reasons or "[]")],
+            )
+            for author, _, community, comment_id, digest, time, _, reasons in rows
         ]
-        escalations: list[Escalation] = escalator.apply(verdicts)
+        escalations: list[Escalation] = escalator.apply(assessments)
+        verdicts: list[Any] = [assessment.as_verdict() for assessment in assessments]
         self._database.executemany(
             "INSERT INTO changes VALUES (?, ?, ?, ?, ?)",
             [

@@ -1,6 +1,5 @@
 """A replay to Kafka: comments keyed by author and in time order, for workers to share."""
 
-import html
 import math
 import time
 from collections.abc import Iterator
@@ -72,5 +71,5 @@ def _messages(
 def _as_workers_read_it(comment: Comment, paths: dict[str, str], *, as_html: bool) -> bytes:
     fields = {name: getattr(comment, name) for name in COMMENT_FIELDS}
     if as_html:
-        fields["text"] = html.escape(comment.text, quote=False)
+        fields["text_format"] = comment.text_format or "plain"
     return encode({paths.get(name, name): v for name, v in fields.items() if v is not None})

@@ -15,9 +15,10 @@ from ....models.scorer import Scorer
 from ....schemas.errors import UserError
 from ....schemas.settings import Settings
 from ....schemas.wire import encode
-from ...core.fallback import FallbackScorer, Scored
+from ...core.fallback import FallbackScorer, Scores
 from ...core.history.record import CLEAN
 from ...core.moderator import Moderator
+from ...process import configure_torch
 from .batches import unpack
 from .parts import Part, write_part
 from .summary import ModelUsed
@@ -26,9 +27,10 @@ from .summary import ModelUsed
 class PartScorer:
     def __init__(self, settings: Settings, folder: Path) -> None:
         self._folder = folder
-        self._moderator = Moderator.from_settings(settings)
+        configure_torch(settings)
+        self._moderator = Moderator(settings, None)
         scorer = self._moderator.scorer.primary
-        self._moderator.scorer = _NoFallback(scorer)
+        self._moderator = Moderator(settings, None, _NoFallback(scorer))
         self._model = ModelUsed(
             name=scorer.name,
             setting=settings.model,
@@ -36,7 +38,7 @@ class PartScorer:
             thresholds={action: dict(rules) for action, rules in scorer.thresholds.items()},
         )
         rules = settings.model_dump(
-            include={"review", "block", "communities", "unread_language", "output"}
+            include={"review", "block", "communities", "unread_language", "output", "html"}
         )
         self._recipe = encode(
             [version("douse"), scorer.name, scorer.languages, self._model.thresholds, rules]
@@ -47,7 +49,7 @@ class PartScorer:
         paths = [self._path(batch) for batch in batches]
         missing = {p: unpack(b) for p, b in zip(paths, batches, strict=True) if not p.exists()}
         rows = [row for theirs in missing.values() for row in theirs]
-        verdicts: list[Any] = self._moderator.score([comment for comment, _ in rows])
+        verdicts: list[Any] = self._moderator.moderate(comment for comment, _ in rows).verdicts
         for verdict, (comment, labels) in zip(verdicts, rows, strict=True):
             if comment.author_id is not None:
                 verdict["author"] = CLEAN  # History is applied once all rows are scored.
@@ -69,7 +71,7 @@ class _NoFallback(FallbackScorer):
     def __init__(self, primary: Scorer) -> None:
         self.primary = primary
 
-    def score(self, texts: Sequence[str], *, shed: bool = False) -> Scored:
+    def score(self, texts: Sequence[str], *, shed: bool = False) -> Scores:
         try:
             values = self.primary.score(texts)
         except Exception as error:
@@ -80,7 +82,7 @@ class _NoFallback(FallbackScorer):
             ) from None
         if not np.isfinite(values).all():
             raise UserError(f"the model {self.primary.name} failed: a score is not a number")
-        return Scored(values, self.primary, degraded=False)
+        return Scores(values, self.primary, degraded=False)
 
 
 def needs_torch(model: str) -> bool:

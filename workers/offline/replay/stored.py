@@ -51,7 +51,11 @@ class Batch:
         return times.cast(pa.int64()).to_numpy() / 1e6
 
     def too_long(self) -> NDArray[np.bool_]:
-        return pc.match_substring(self.table["rules"], "too_long").fill_null(False).to_numpy()
+        return (
+            pc.match_substring_regex(self.table["rules"], r"too_long|quote\.")
+            .fill_null(False)
+            .to_numpy()
+        )
 
 
 class Stored:

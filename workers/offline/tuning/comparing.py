@@ -101,8 +101,8 @@ def _cause(outcome: Outcome, batch: Batch, row: int) -> dict[str, Any]:
     """The label of the comment's first rule or, if no threshold applies, of its highest score."""
     scores = dict(zip(outcome.stored.labels, batch.scores[row].tolist(), strict=True))
     if isinstance(outcome, Judged):
-        _, reasons = outcome.policy.judge(scores, batch.table["community"][row].as_py())
-        rules = [reason["rule"] for reason in reasons]
+        findings = outcome.policy.crossed(scores, batch.table["community"][row].as_py())
+        rules = [finding.name for finding in findings]
     else:
         rules = (batch.table["rules"][row].as_py() or "").split()
     labels = (label for rule in rules if (label := rule.partition(".")[2]) in scores)

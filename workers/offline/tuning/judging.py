@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 
 from ....schemas.settings import Settings
 from ....schemas.verdict import Level
-from ...core.policy import MAX_TEXT_LENGTH, Policy, require_labels
+from ...core.findings import strongest
+from ...core.policy import Policy, require_labels
+from ...core.prepare.body import MAX_TEXT_LENGTH
 from ..replay.columns import pc
 from ..replay.ledger import Ledger, Line, pack_reasons
 from ..replay.scratch import scratch_database
@@ -120,7 +122,8 @@ def _judge_texts(
         scores = dict(zip(labels, batch.scores[row].tolist(), strict=True))
         # The two reasons have the same effect, so `too_long` stands for both.
         length = MAX_TEXT_LENGTH + 1 if unread[row] else 0
-        action, reasons = policy.judge(scores, communities[row], length)
+        findings = policy.crossed(scores, communities[row]) + policy.unread(length, 0)
+        action, reasons = strongest(findings), [finding.as_reason() for finding in findings]
         actions[batch.span.start + row], packed[row] = ACTIONS.index(action), pack_reasons(reasons)
     return packed
 

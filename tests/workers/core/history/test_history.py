@@ -30,6 +30,9 @@ def on(day):
     return START + day * DAY
 
 
+COMMITTED = SimpleNamespace(committed=True, abandoned=False)
+
+
 def redis_store(url, namespace=None):
     namespace = namespace or uuid.uuid4().hex
     return RedisStore(settings_from({"DOUSE_REDIS__URL": url, "DOUSE_NAMESPACE": namespace}))
@@ -41,16 +44,17 @@ class Platform:
         self.moderator = scripted_moderator(store, **env)
         self.escalations = []
 
-    def send(self, *comments, **options):
-        verdicts, self.escalations = self.moderator.moderate(comments, **options)
-        return verdicts
+    def send(self, *comments, work=COMMITTED, **options):
+        assessments = self.moderator.assess(comments)
+        self.escalations = self.moderator.apply_history(assessments, work=work, **options)
+        return self.moderator.verdicts(assessments)
 
     def post(self, id, text, day=0, **fields):
         return self.send(comment(id, text, at=on(day), **fields))[0]
 
     def rule(self, decision, id, day=1, **fields):
         ruling = Decision(decision=decision, id=id, author_id="ann", decided_at=on(day), **fields)
-        self.escalations = self.moderator.decide([ruling])
+        self.escalations = self.moderator.decide([ruling], work=COMMITTED)
 
     def points(self, day=1, **fields):
         return self.post("probe", "fine", day, **fields)["author"]["points"]
@@ -191,8 +195,7 @@ def test_pruning_waits_for_its_work_to_be_committed(platform):
         return len(platform.store.exchange({Author("ann"): []}, {})[Author("ann")].entries)
 
     work = SimpleNamespace(committed=False, abandoned=False)
-    platform.send(comment("old", THREAT, at=on(0)), comment("new", THREAT, at=on(100)))
-    platform.moderator.defer_pruning(work)
+    platform.send(comment("old", THREAT, at=on(0)), comment("new", THREAT, at=on(100)), work=work)
     platform.send(comment("other", author="bob"))
     assert strikes() == 2
     work.committed = True
@@ -216,9 +219,8 @@ def test_what_was_read_before_hides_no_change_by_another_worker(redis_url, monke
 
 def test_redelivery_after_pruning_invents_no_escalation(platform):
     flood = [comment(n, INSULT, at=on(0) + n) for n in range(MAX_STRIKES + 50)]
-    platform.send(*flood)
+    platform.send(*flood, work=SimpleNamespace(committed=False, abandoned=True))
     first = platform.escalations
-    platform.moderator.defer_pruning(SimpleNamespace(committed=False, abandoned=True))
     platform.send(*flood)
     assert platform.escalations == first
     platform.send(*flood)
@@ -240,7 +242,7 @@ def test_records_span_the_platform_or_one_community(new_platform):
 
 def test_a_check_that_does_not_write_records_nothing(platform):
     platform.post("a", INSULT)
-    assert platform.send(comment("b", THREAT, at=on(0)), write=False)[0]["author"]["points"] == 2
+    assert platform.send(comment("b", THREAT, at=on(0)), record=False)[0]["author"]["points"] == 2
     assert (platform.escalations, platform.points()) == ([], 2)
 
 

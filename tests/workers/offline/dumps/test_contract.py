@@ -6,15 +6,23 @@ import sys
 import tracemalloc
 from collections import Counter
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from douse.schemas.errors import UserError
 from douse.schemas.wire import encode
+from douse.workers.core.prepare.html import html_to_text
 from douse.workers.offline.dumps import Row, read_dump
 from support.dump_files import WRITERS, comments, dump_bytes
 from support.packing import PACKERS
+
+
+def as_seen(comment):
+    text = html_to_text(comment.text) if comment.text_format == "html" else comment.text
+    return replace(comment, text=text, text_format=None)
+
 
 FEW, MANY = comments(10), comments(3000)
 TEXT_KINDS = [kind for kind in WRITERS if kind != "Parquet"]
@@ -25,7 +33,7 @@ TEXT_KINDS = [kind for kind in WRITERS if kind != "Parquet"]
 def test_every_format_in_every_packing_gives_the_same_comments(dump_of, kind, packing):
     dump = dump_of(PACKERS[packing](dump_bytes(kind, FEW)))
     assert dump.format == kind.partition("/")[0]
-    assert [row.comment for row in dump] == FEW
+    assert [as_seen(row.comment) for row in dump] == FEW
 
 
 @pytest.mark.parametrize("kind", WRITERS)
@@ -33,7 +41,7 @@ def test_positions_rise_and_progress_ends_at_one(dump_of, kind):
     dump = dump_of(dump_bytes(kind, MANY))
     assert dump.progress() < 1
     rows = list(dump)
-    assert [row.comment for row in rows] == MANY
+    assert [as_seen(row.comment) for row in rows] == MANY
     assert [row.position for row in rows] == sorted({row.position for row in rows})
     assert dump.progress() == 1
 
@@ -45,7 +53,7 @@ def test_stdin(monkeypatch, kind, packing):
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(piped))
     dump = read_dump(Path("-"))
     assert dump.progress() is None
-    assert [row.comment for row in dump] == FEW
+    assert [as_seen(row.comment) for row in dump] == FEW
 
 
 @pytest.mark.parametrize("count", [300, 3000])
@@ -56,7 +64,7 @@ def test_a_truncated_archive_is_an_error_after_its_good_rows(dump_of, kind, coun
     with pytest.raises(UserError, match="truncated"):
         rows.extend(dump)
     assert len(rows) > 0.7 * count
-    assert [row.comment for row in rows] == MANY[: len(rows)]
+    assert [as_seen(row.comment) for row in rows] == MANY[: len(rows)]
 
 
 @pytest.mark.parametrize("kind", ["JSON/array", "JSON/page", "Disqus", "Stack Exchange"])
@@ -64,7 +72,7 @@ def test_a_document_cut_short_is_an_error_after_its_good_rows(dump_of, kind):
     rows = []
     with pytest.raises(UserError, match=r"truncated.*line \d+"):
         rows.extend(dump_of(dump_bytes(kind, FEW)[:-40]))
-    assert [row.comment for row in rows] == FEW[:9]
+    assert [as_seen(row.comment) for row in rows] == FEW[:9]
 
 
 @pytest.mark.parametrize("kind", WRITERS)

@@ -94,4 +94,6 @@ def test_a_file_that_never_settles_the_order_is_refused_until_told(times):
 
 
 def test_a_date_against_the_files_order_is_rejected(times):
-    assert times("13/01/2024", "01/13/2024")[1].startswith("bad created_at: this file has the day")
+    assert times("13/01/2024", "01/13/2024")[1].startswith(
+        "bad created_at: other dates have the day"
+    )

@@ -23,7 +23,8 @@ def test_usual_names_are_found_in_any_case_and_reported(dump_of):
 def test_given_fields_win_and_may_be_paths_or_nothing(dump_of):
     line = '{"text": "no", "date": "soon", "after": {"said": "<b>yes</b> &amp; so", "by": 7}}'
     (row,) = dump_of(line, html=True, text="after.said", author_id="After.By", created_at="")
-    assert (row.comment.text, row.comment.author_id) == ("yes & so", "7")
+    assert (row.comment.text_format, row.comment.author_id) == ("html", "7")
+    assert row.comment.text == "<b>yes</b> &amp; so"
 
 
 def test_a_key_that_first_comes_late_is_still_read(dump_of):

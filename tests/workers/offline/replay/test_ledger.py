@@ -6,8 +6,10 @@ from unittest.mock import patch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from douse.schemas.comment import Comment
 from douse.schemas.settings import Escalating
 from douse.schemas.wire import encode
+from douse.workers.core.findings import Assessment
 from douse.workers.core.history.escalator import Escalator
 from douse.workers.core.history.store import LocalStore
 from douse.workers.offline.replay import ledger
@@ -65,7 +67,12 @@ def test_any_order_reads_as_the_live_worker_would_in_time_order(posts, escalatin
     live = copy.deepcopy(replayed)
     escalator = Escalator(LocalStore(), escalating)
     in_time = sorted(live, key=lambda v: v["created_at"])
-    expected = [json.loads(encode(event)) for v in in_time for event in escalator.apply([v])]
+    expected = []
+    for v in in_time:
+        written = Comment(v["id"], "", v["author_id"], v["community"], v["created_at"])
+        one = Assessment(written, v["text_digest"], "", {}, [*map(ledger._finding, v["reasons"])])
+        expected += [json.loads(encode(event)) for event in escalator.apply([one])]
+        v |= {key: one.as_verdict()[key] for key in ("action", "reasons", "author")}
     with patch.object(ledger, "_BATCH", batch):
         escalations = through_ledger(replayed, escalating)
     assert replayed == live
@@ -76,7 +83,7 @@ def test_any_order_reads_as_the_live_worker_would_in_time_order(posts, escalatin
 def test_a_change_replaces_its_three_fields_and_no_other():
     trap = '"action":,"text_digest":'
     moderator = scripted_moderator(DOUSE_OUTPUT__TEXT="true")
-    [scored] = moderator.score([comment(trap, trap, trap, START, updated_at=START)])
+    [scored] = moderator.moderate([comment(trap, trap, trap, START, updated_at=START)]).verdicts
     fields = {
         "action": "review",
         "reasons": [{"rule": "author.hold", "value": 8.0, "threshold": 6.0}],

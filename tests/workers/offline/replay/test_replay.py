@@ -12,7 +12,6 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 
-from douse.schemas.comment import make_comment
 from douse.schemas.environment import settings_from
 from douse.schemas.wire import encode
 from douse.workers.core.history.store import LocalStore
@@ -49,7 +48,7 @@ def test_a_dump_that_is_newest_first_gets_the_live_verdicts_in_its_own_order(tmp
     rows = community(4500)
     output = replayed(tmp_path, rows[::-1], "--jobs", "2", "--no-text")
     settings = settings_from({"DOUSE_MODEL": str(tmp_path / "words")})
-    live = Moderator.from_settings(settings, LocalStore()).moderate(list(map(make_comment, rows)))
+    live = Moderator(settings, LocalStore()).moderate(rows)
     verdicts, escalations = json.loads(encode(tuple(live)))
 
     written = read_lines(output)

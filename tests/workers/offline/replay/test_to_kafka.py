@@ -3,8 +3,8 @@ import uuid
 
 import pytest
 
-from douse.schemas.wire import decode_comment
-from douse.workers.core.prepare.html import html_to_text
+from douse.schemas.wire import parse_json
+from douse.workers.core.prepare.documents import Preparer
 from douse.workers.offline.replay.files import Files
 from support.deployment import Deployment
 from support.replays import community, read_lines, refusal, replayed, write_lines
@@ -61,8 +61,8 @@ def test_live_publishes_in_the_shape_that_the_live_workers_read(douse, deploymen
     [rejects] = tmp_path.glob("replay-*.rejects.jsonl")
     assert "too large" in json.loads(rejects.read_text())["cause"]
     [record] = deployment.records("comments", 1)
-    comment = decode_comment(record.value(), {"text": "post.body"})
-    assert (record.key(), html_to_text(comment.text)) == (b"ann", "1 <b> 2")
+    comment = Preparer({"text": "post.body"}).comment(parse_json(record.value()))
+    assert (record.key(), comment.text_format) == (b"ann", "html")
 
 
 @pytest.mark.usefixtures("apache_kafka")

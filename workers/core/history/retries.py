@@ -2,9 +2,10 @@
 
 import time
 from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from ...core.moderator import Moderator
+from .escalator import Escalator
 
 _RETRY_SECONDS = 300.0
 _MOST_HELD = 500
@@ -13,7 +14,7 @@ _MOST_HELD = 500
 
 @dataclass
 class _Call:
-    delay: "PruningDelay"
+    delay: "RetryWindow"
     number: int
     until: float
     abandoned = False
@@ -23,22 +24,22 @@ class _Call:
         return self.until < time.monotonic() or self.delay.calls - self.number >= _MOST_HELD
 
 
-class PruningDelay:
+class RetryWindow:
     """An author who has just escalated is not pruned while the client may still retry."""
 
-    def __init__(self, moderator: Moderator) -> None:
+    def __init__(self, escalator: Escalator) -> None:
         self.calls = 0
-        self._moderator = moderator
+        self._escalator = escalator
         self._escalated: OrderedDict[str, _Call] = OrderedDict()
 
-    def after_call(self, authors: set[str], escalated: set[str]) -> None:
+    def after_call(self, authors: Iterable[str | None], escalated: set[str]) -> None:
         recent = self._escalated
         while recent and next(iter(recent.values())).committed:
             recent.popitem(last=False)
-        if escalated or not recent.keys().isdisjoint(authors):
+        if escalated or (recent and not recent.keys().isdisjoint(authors)):
             self.calls += 1
             call = _Call(self, self.calls, time.monotonic() + _RETRY_SECONDS)
             for author in escalated:
                 recent[author] = call
                 recent.move_to_end(author)
-            self._moderator.defer_pruning(call)
+            self._escalator.defer_pruning(call)

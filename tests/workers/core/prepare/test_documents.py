@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from douse.models.scorer import LABELS
-from douse.schemas.comment import COMMENT_FIELDS, BadMessage, _warn_once
+from douse.schemas.comment import COMMENT_FIELDS, BadMessage
 from douse.schemas.settings import LabelPoints
 from douse.schemas.verdict import Label
-from douse.schemas.wire import decision_from, decode_comment, encode, parse_json
+from douse.schemas.wire import encode, parse_json
+from douse.workers.core.prepare.documents import Preparer, _warn_once, prepare_decision
 
 NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)
 any_text = st.text(st.characters(exclude_categories=()))
@@ -21,13 +22,17 @@ any_json = st.recursive(
 )
 
 
+def decode_comment(payload, paths):
+    return Preparer(paths).comment(parse_json(payload))
+
+
 def decode(paths=None, **fields):
     return decode_comment(json.dumps({"id": "c", "text": "t"} | fields).encode(), paths or {})
 
 
 def decide(**fields):
     message = {"decision": "pardon", "id": "c", "author_id": "u"} | fields
-    return decision_from(parse_json(json.dumps(message).encode()))
+    return prepare_decision(parse_json(json.dumps(message).encode()))
 
 
 def test_the_packages_agree_on_the_labels():
@@ -44,6 +49,10 @@ def test_the_packages_agree_on_the_labels():
         1777636800.0,
         1777636800000,
         "1777636800",
+        1777636800_000000,
+        1777636800_000000000,
+        "2026-05-01 12:00:00 UTC",
+        "Fri, 01 May 2026 12:00:00 GMT",
     ],
 )
 def test_times(spelling):
@@ -98,7 +107,7 @@ def test_half_an_emoji_a_raw_nul_and_a_byte_order_mark():
 
 def test_a_decision_reads_ids_as_its_comment_does():
     fields = {"id": 7, "author_id": "\ud83d", "community": ""}
-    decision, comment = decision_from(fields | {"decision": "pardon"}), decode(**fields)
+    decision, comment = prepare_decision(fields | {"decision": "pardon"}), decode(**fields)
     assert [getattr(decision, name) for name in fields] == [getattr(comment, n) for n in fields]
 
 

@@ -1,0 +1,57 @@
+# Once installed, this folder is the package above `workers` and `schemas`.
+# pyright: reportMissingImports=false
+"""Comment moderation: `score` for texts, and `Moderator` for comments with authors."""
+
+from collections.abc import Iterable
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .schemas.comment import BadMessage
+    from .schemas.errors import UserError
+    from .schemas.escalation import Escalation
+    from .schemas.verdict import Verdict
+    from .workers.core.history.store import HistoryUnavailable
+    from .workers.core.moderator import Moderator, Outcome
+
+__all__ = [
+    "BadMessage",
+    "Escalation",
+    "HistoryUnavailable",
+    "Moderator",
+    "Outcome",
+    "UserError",
+    "Verdict",
+    "score",
+]
+
+
+def score(texts: str | Iterable[str], *, model: str | None = None) -> "list[Verdict]":
+    """A verdict for each text, in order. The first call loads the model."""
+    every = [texts] if isinstance(texts, str) else texts
+    documents = ({"id": number, "text": text} for number, text in enumerate(every, 1))
+    return _moderator(model).moderate(documents).verdicts
+
+
+@cache
+def _moderator(model: str | None) -> "Moderator":
+    from .workers.core.moderator import Moderator
+
+    return Moderator({"DOUSE_MODEL": model}, store=None)
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """Imports on first use, so that `import douse` takes no time."""
+        if name not in __all__:
+            raise AttributeError(f"module 'douse' has no attribute {name!r}")
+        module = {
+            "BadMessage": "schemas.comment",
+            "Escalation": "schemas.escalation",
+            "HistoryUnavailable": "workers.core.history.store",
+            "UserError": "schemas.errors",
+            "Verdict": "schemas.verdict",
+        }.get(name, "workers.core.moderator")
+        return getattr(import_module(f".{module}", __name__), name)

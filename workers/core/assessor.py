@@ -1,0 +1,107 @@
+"""Judges comments on their text: reads, scores, and applies the rules that need no history."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...models.explain import explain_all
+from ...models.scorer import Scorer
+from ...models.text.digest import text_digest
+from ...models.text.language import detect
+from ...schemas.comment import Comment
+from ...schemas.settings import Settings
+from ..observe import metrics
+from .fallback import FallbackScorer
+from .findings import Assessment
+from .policy import Policy, require_labels
+from .prepare.body import MAX_TEXT_LENGTH, read_body
+
+
+class Assessor:
+    """One thread calls it at a time."""
+
+    def __init__(self, settings: Settings, scorer: FallbackScorer) -> None:
+        require_labels(settings, scorer.primary.labels, settings.model)
+        self._settings = settings
+        self._scorer = scorer
+        self._policies: dict[str, Policy] = {}
+
+    def assess(self, comments: Sequence[Comment], *, shed: bool = False) -> list[Assessment]:
+        if not comments:
+            return []
+        usual = "html" if self._settings.html else "plain"
+        bodies = [read_body(c.text, html=(c.text_format or usual) == "html") for c in comments]
+        texts = [body.own for body in bodies] + [body.quoted for body in bodies if body.quoted]
+        with metrics.STAGE_SECONDS.labels("score").time():
+            values, scorer, degraded = self._scorer.score(texts, shed=shed)
+        # Rules apply to the scores as published, so that stored scores reproduce every verdict.
+        values = values.astype(np.float64).round(6)
+        labels, policy = self._scorer.primary.labels, self.policy(scorer)
+        metrics.SCORES.observe(values[: len(bodies)], labels)
+        suspects: Any = (values >= policy.lowest_thresholds).any(axis=1).tolist()
+        rows = _by_label(values, labels)
+        quotes = iter(rows[len(bodies) :])
+        read = frozenset(scorer.languages)
+        parts: tuple[Literal["model"], ...] = ("model",) if degraded else ()
+        assessments: list[Assessment] = []
+        for comment, body, scores, suspect in zip(comments, bodies, rows, suspects, strict=False):
+            findings = policy.crossed(scores, comment.community) if suspect else []
+            if body.quoted:
+                findings += policy.quoted(next(quotes), comment.community)
+            detected = detect(body.own)
+            unread = len(detected.clear - read) if read else 0
+            if unread or len(body.text) > MAX_TEXT_LENGTH:
+                findings += policy.unread(len(body.text), unread)
+            digest, language = text_digest(body.text), detected.language
+            assessments.append(
+                Assessment(comment, digest, scorer.name, scores, findings, language, parts, body)
+            )
+        if self._settings.output.spans:
+            self.explain(assessments, shed=degraded)
+        return assessments
+
+    def policy(self, scorer: Scorer) -> Policy:
+        """Each model is judged by its own measured defaults."""
+        if scorer.name not in self._policies:
+            labels = self._scorer.primary.labels
+            self._policies[scorer.name] = Policy(self._settings, labels, scorer.thresholds)
+        return self._policies[scorer.name]
+
+    def explain(self, assessments: Sequence[Assessment], *, shed: bool = False) -> None:
+        """Gives each that a score has flagged the spans which drove that score."""
+        flagged: list[Assessment] = []
+        texts: list[str] = []
+        labels: list[str] = []
+        for assessment in assessments:
+            scored = (f for f in assessment.findings if f.kind in ("block", "review", "quote"))
+            if (finding := next(scored, None)) and assessment.body:
+                flagged.append(assessment)
+                texts.append(assessment.body.only(quoted=finding.kind == "quote"))
+                labels.append(finding.subject)
+        explained = explain_all(_PlainScorer(self._scorer, shed=shed), texts, labels)
+        for assessment, spans in zip(flagged, explained, strict=True):
+            assessment.spans = [
+                {"start": span.start, "end": span.end, "weight": round(span.weight, 4)}
+                for span in spans
+            ]
+
+
+def _by_label(values: NDArray[np.float64], labels: Sequence[str]) -> list[dict[str, float]]:
+    return [dict(zip(labels, row, strict=False)) for row in values.tolist()]
+
+
+class _PlainScorer:
+    """A FallbackScorer behind the Scorer interface, so that explaining has the fallback too."""
+
+    def __init__(self, scorer: FallbackScorer, *, shed: bool) -> None:
+        self.name = scorer.primary.name
+        self.labels = scorer.primary.labels
+        self.languages = scorer.primary.languages
+        self.thresholds = scorer.primary.thresholds
+        self._score = partial(scorer.score, shed=shed)
+
+    def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self._score(texts).values

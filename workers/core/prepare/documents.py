@@ -1,0 +1,132 @@
+"""A decoded document and its time of arrival become a Comment or a Decision."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Mapping
+from datetime import UTC, datetime
+from functools import lru_cache, partial
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from ....schemas.comment import BadMessage, Comment, describe_fault
+from ....schemas.decision import Decision
+from ....schemas.wire import dig
+from .fields import read_id, read_name, read_tags, read_text
+from .times import DayFirst, read_time, unambiguous
+
+T = TypeVar("T")
+
+_CLOCK_SKEW = 60
+_YEAR = 365 * 86400
+_REQUIRED = ("id", "text")
+_validate = TypeAdapter(Comment).validator.validate_python
+
+
+class Preparer:
+    """Reads comments whose fields are at `paths`, or else under their own names.
+
+    Only a bad id or text refuses a comment: refusing it for another field would let it through
+    unjudged. With `strict` any bad field does, for a file that can be corrected and read again.
+    """
+
+    def __init__(
+        self,
+        paths: Mapping[str, str] = {},
+        *,
+        strict: bool = False,
+        day_first: DayFirst = unambiguous,
+    ) -> None:
+        self._strict = strict
+        times = partial(read_time, day_first=day_first)
+        readers: dict[str, Callable[[Any], Any]] = {
+            "id": read_id,
+            "text": read_text,
+            "author_id": read_name,
+            "community": read_name,
+            "created_at": times,
+            "updated_at": times,
+            "text_format": read_text,
+            "author_tags": read_tags,
+            "author_created_at": times,
+        }
+        self._fields = [(name, paths.get(name, name), read) for name, read in readers.items()]
+        self._get = dig if any("." in path for path in paths.values()) else dict.get
+
+    def comment(self, document: Any, arrival: float | None = None) -> Comment:
+        """`arrival` is in epoch seconds, from a carrier that gives the same one on redelivery.
+
+        It stands in for a time that is missing or in the future. Raises BadMessage.
+        """
+        if not isinstance(document, dict):
+            raise BadMessage("not a JSON object")
+        get, values = self._get, {}
+        for name, path, read in self._fields:
+            # A table spells null as NaN.
+            if (value := get(document, path)) is not None and value == value:
+                try:
+                    values[name] = read(value)
+                except ValueError as error:
+                    self._leave_out(name, f"bad {name}: {error}")
+        try:
+            comment = _validate(values)
+        except ValidationError as error:
+            for fault in error.errors():
+                self._leave_out(str(fault["loc"][0]), describe_fault(fault))
+                values.pop(fault["loc"][0], None)
+            comment = _validate(values)
+        if arrival is not None:
+            comment.created_at = _past(comment.created_at, arrival)
+            comment.updated_at = comment.updated_at and _past(comment.updated_at, arrival)
+        return comment
+
+    def _leave_out(self, name: str, cause: str) -> None:
+        if self._strict or name in _REQUIRED:
+            raise BadMessage(cause) from None
+        _warn_once(cause)
+
+
+def prepare_decision(document: Any, arrival: float | None = None) -> Decision:
+    """Its ids and time are read as its comment's are. Raises BadMessage."""
+    if not isinstance(document, dict):
+        raise BadMessage("not a JSON object")
+    readers = {"author_id": read_name, "community": read_name, "decided_at": read_time}
+    values = {}
+    for name in Decision.model_fields:
+        if (value := document.get(name)) not in (None, "") and value == value:
+            try:
+                values[name] = readers.get(name, read_id)(value)
+            except ValueError as error:
+                raise BadMessage(f"bad {name}: {error}") from None
+    try:
+        decision = Decision.model_validate(values)
+    except ValidationError as error:
+        raise BadMessage(describe_fault(error.errors()[0])) from None
+    if arrival is not None:
+        decision.decided_at = _past(decision.decided_at, arrival)
+    return decision
+
+
+def _past(stated: datetime | None, arrival: float) -> datetime:
+    now = time.time()
+    if stated and stated.timestamp() <= now + _CLOCK_SKEW:
+        return stated
+    # A year or less is a timestamp that was never set, or was given in the wrong unit.
+    return datetime.fromtimestamp(arrival if _YEAR < arrival < now else now, UTC)
+
+
+@lru_cache
+def _warn_once(cause: str) -> None:
+    logging.getLogger(__name__).warning("judging comments without a field (said once): %s", cause)
+
+
+def read_each(documents: Iterable[Any], kind: type[T], read: Callable[[Any], T]) -> list[T]:
+    """All of a list or none. An item that is already of its `kind` is taken as it is."""
+    if isinstance(documents, dict):
+        return [read(documents)]
+    items: list[T] = []
+    try:
+        items.extend(item if isinstance(item, kind) else read(item) for item in documents)
+    except BadMessage as error:
+        raise BadMessage(f"item at index {len(items)}: {error}") from None
+    return items

@@ -1,0 +1,143 @@
+"""Times as people and programs spell them."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta, timezone
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from dateutil import parser
+from pydantic import TypeAdapter, ValidationError
+
+from ....schemas.comment import Time
+
+DayFirst = Callable[[str], bool]
+"""Says whether a date such as 01/02/2024 has its day first, or raises."""
+
+_validate = TypeAdapter(Time).validator.validate_python
+_NUMERIC = re.compile(r"(\d{1,4})([-./]) ?(\d{1,2})\2 ?(\d{1,4})(?![\d:])\.?[,T\s]*(.*)")
+_CLOCK = re.compile(r"(?:(\d\d?):(\d\d)(?::(\d\d))?\s?([AP]M)?)?", re.IGNORECASE)
+_COMPACT = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?(\d{4}|\d{6})Z?)?")
+_SQL = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)?(?: UTC|[+-]\d\d| \+\d{4})")
+_RFC_2822 = re.compile(r"\w{3}, \d\d? \w{3} \d{4} \d\d:\d\d:\d\d (?:GMT|[+-]\d{4})")
+_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
+_NOT_SET = re.compile(r"0000-00-00|0001-01-01|1970-01-01[T ]00:00:00|0$")
+# dateutil reads "GMT+0100" the POSIX way, as an hour behind. JavaScript means an hour ahead.
+_ZONE_WRAPPING = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\([^()]*\)$")
+# CST, IST and BST each name several zones, so they are left out.
+_ZONE_HOURS = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_ZONE_HOURS |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10, "AEDT": 11}
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30)
+_LONGEST = 80
+
+
+def unambiguous(text: str) -> bool:
+    if (day_first := puts_day_first(text)) is None:
+        raise ValueError("it could have the day or the month first")
+    return day_first
+
+
+def read_time(value: Any, day_first: DayFirst = unambiguous) -> datetime | None:
+    """In UTC, or None for "not set". A ValueError says why it cannot be read."""
+    try:
+        time = _validate(value)
+        # Digits such as 20240102100000 also read as epoch milliseconds, centuries away.
+        if 1980 <= time.year < 2200:
+            return time
+    except ValidationError:
+        pass
+    time = _from_text(value.isoformat() if isinstance(value, date) else str(value), day_first)
+    with suppress(ValidationError):
+        return time and _validate(time)
+    raise ValueError("not a real date")
+
+
+def _from_text(text: str, day_first: DayFirst) -> Any:
+    if len(text := text.strip()) > _LONGEST:
+        raise ValueError("not a date")
+    if not text or _NOT_SET.match(text):
+        return None
+    # What databases and feeds write, by parsers many times faster than dateutil's.
+    if _SQL.fullmatch(text):
+        return datetime.fromisoformat(text.removesuffix("UTC").replace(" +", "+").rstrip())
+    if _RFC_2822.fullmatch(text):
+        return parsedate_to_datetime(text)
+    if compact := _COMPACT.fullmatch(text):
+        return datetime.fromisoformat(f"{text[:8]}T{compact[4] or '00'}")
+    if _NUMBER.fullmatch(text):
+        return _from_number(float(text.replace(",", ".")))
+    if numeric := _NUMERIC.fullmatch(text):
+        return _at_time(_day(numeric, day_first), numeric[5])
+    if not re.search(r"[^\W\d_]{3}", text) or re.search(r"\d[./]\d+[./]\d", text):
+        raise ValueError("not a date")
+    return _in_words(text)
+
+
+def _day(numeric: re.Match[str], day_first: DayFirst) -> datetime:
+    first, second, last = int(numeric[1]), int(numeric[3]), int(numeric[4])
+    if len(numeric[1]) == 4:
+        return datetime(first, second, last)
+    if len(numeric[4]) != 4 and (len(numeric[4]) != 2 or numeric[2] == "-"):
+        raise ValueError("cannot tell which number is the year")
+    year = last if last > 99 else last + (1900 if last >= 70 else 2000)
+    is_day_first = first == second or day_first(numeric[0])
+    day, month = (first, second) if is_day_first else (second, first)
+    if month > 12:
+        raise ValueError(f"other dates have the {'day' if is_day_first else 'month'} first")
+    return datetime(year, month, day)
+
+
+def puts_day_first(value: Any) -> bool | None:
+    """None if this date does not tell."""
+    numeric = _NUMERIC.fullmatch(str(value).strip()[:_LONGEST])
+    if not numeric or len(numeric[1]) > 2:
+        return None
+    first, second = int(numeric[1]), int(numeric[3])
+    if 12 < max(first, second) <= 31 and min(first, second) <= 12:
+        return first > 12
+    return True if numeric[2] == "." else None
+
+
+def _from_number(number: float) -> datetime | float:
+    if 20_000 < number < 80_000:  # days, as a spreadsheet counts them
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+    while number > 1e14:  # microseconds or nanoseconds
+        number /= 1000
+    return number
+
+
+def _at_time(day: datetime, text: str) -> datetime:
+    clock = _CLOCK.fullmatch(text)
+    if clock is None:
+        return _parse(f"{day.date()} {text}", day)
+    hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
+    if clock[4] and hour <= 12:
+        hour = hour % 12 + (12 if clock[4].upper() == "PM" else 0)
+    return day.replace(hour=hour, minute=minute, second=second)
+
+
+def _in_words(text: str) -> datetime:
+    # dateutil fills what is missing from a default, which shows when two defaults disagree.
+    time = _parse(text, datetime(1600, 1, 1))
+    may_be_filled = time.day == 1 or time.month == 1 or time.year == 1600
+    if may_be_filled and time != _parse(text, datetime(1604, 3, 3)):
+        raise ValueError("the day, month or year is missing")
+    return time
+
+
+def _parse(text: str, default: datetime) -> datetime:
+    try:
+        return parser.parse(_ZONE_WRAPPING.sub("", text), default=default, tzinfos=_zone)
+    except (parser.ParserError, OverflowError) as error:
+        raise ValueError(
+            "unknown time zone" if "time zone" in str(error) else "not a date"
+        ) from None
+
+
+def _zone(name: str | None, offset: int | None) -> Any:
+    if offset is not None:
+        return timezone(timedelta(seconds=offset))
+    if name and name not in _ZONE_HOURS:
+        raise parser.ParserError("unknown time zone")
+    return timezone(timedelta(hours=_ZONE_HOURS[name])) if name else UTC
