@@ -35,7 +35,7 @@ class Backlog(NamedTuple):
     """The group has never committed an offset."""
 
 
-class _FirstComplaint(logging.Handler):
+class _FirstLoggedError(logging.Handler):
     """kafka-python raises a bare timeout for a wrong password or certificate, and logs why."""
 
     message = ""
@@ -50,7 +50,7 @@ class _FirstComplaint(logging.Handler):
 @contextmanager
 def connected(client: type, settings: Settings, **options: Any) -> Iterator[Any]:
     """A kafka-python client, whose failures become one line for the user."""
-    library_log, complaint = logging.getLogger("kafka"), _FirstComplaint()
+    library_log, complaint = logging.getLogger("kafka"), _FirstLoggedError()
     library_log.propagate = False
     library_log.addHandler(complaint)
     options |= client_options(settings.kafka)

@@ -4,15 +4,14 @@ from collections import deque
 from collections.abc import Sequence
 
 from ...schemas.errors import UserError
-from .outbox import Output
-from .records import Fetched
+from .kafka_records import Fetched, Outgoing
 
 HEADER_PREFIX = "douse."
 _TRUNCATED = "douse.truncated"
 _WATCHED = 1000
 
 
-def dead_letter(fetched: Fetched, cause: str) -> Output:
+def dead_letter(fetched: Fetched, cause: str) -> Outgoing:
     (topic, partition), record = fetched
     source = {
         "topic": topic,
@@ -25,7 +24,7 @@ def dead_letter(fetched: Fetched, cause: str) -> Output:
     return record.key, record.value, [*record.headers, *ours]
 
 
-def truncate(letter: Output) -> Output:
+def truncate(letter: Outgoing) -> Outgoing:
     """For a topic too small for the whole record. The headers still say where the original is."""
     key, value, headers = letter
     if headers[-1][0] == _TRUNCATED:
@@ -33,7 +32,7 @@ def truncate(letter: Output) -> Output:
     return key and key[:1000], value and value[:1000], [*headers[-5:], (_TRUNCATED, b"true")]
 
 
-class FloodGuard:
+class DeadLetterLimit:
     """Stops a worker that would set aside a whole topic, as under a wrong field mapping."""
 
     def __init__(self, max_share: float | None) -> None:
@@ -41,7 +40,7 @@ class FloodGuard:
         self._recent: deque[tuple[int, int]] = deque()
         self._records = self._dead = 0
 
-    def check(self, records: int, letters: Sequence[Output]) -> None:
+    def check(self, records: int, letters: Sequence[Outgoing]) -> None:
         if self._max_share is None or not records:
             return
         self._recent.append((records, len(letters)))

@@ -20,9 +20,9 @@ from mode import CrashingSupervisor
 from mode.utils.futures import maybe_async
 
 from ...schemas.settings import Settings
-from .ledger import Batch, Ledger
-from .reader import Reader
-from .records import parse_headers_leniently
+from .consumer import GroupConsumer
+from .kafka_records import parse_headers_leniently
+from .offsets import Batch, OffsetTracker
 
 log = logging.getLogger(__name__)
 # A Faust service would otherwise log its every step under this module's name.
@@ -72,7 +72,7 @@ class Undecoded(faust.Schema):
 
 
 class _Thread(stock.AIOKafkaConsumerThread):
-    """Owns the Reader. In spite of its name, it runs on the app's own loop.
+    """Owns the GroupConsumer. In spite of its name, it runs on the app's own loop.
 
     A thread would add two hand-overs to each fetch. Heartbeats need none, since all that can
     block, the model and Redis, is kept off the loop.
@@ -87,8 +87,8 @@ class _Thread(stock.AIOKafkaConsumerThread):
     async def call_thread(self, fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
         return await maybe_async(fun(*args, **kwargs))
 
-    def _create_worker_consumer(self, transport: Any) -> Reader:
-        return Reader(self.app.settings)
+    def _create_worker_consumer(self, transport: Any) -> GroupConsumer:
+        return GroupConsumer(self.app.settings)
 
 
 class BatchConsumer(stock.Consumer):
@@ -99,18 +99,18 @@ class BatchConsumer(stock.Consumer):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.ledger = Ledger()
+        self.tracker = OffsetTracker()
         self.joined = False
-        self.last_pulse = time.monotonic()
+        self.last_alive = time.monotonic()
         self._epoch = 0
         self._may_fetch = False
         self._leaving = False
         self._working: Batch | None = None
         self._changed = asyncio.Event()
 
-    def pulse(self) -> None:
+    def mark_alive(self) -> None:
         """A sign of life from the consuming loop."""
-        self.last_pulse = time.monotonic()
+        self.last_alive = time.monotonic()
 
     def begin(self, batch: Batch) -> bool:
         """Whether to work on the batch. One that is refused will be fetched again."""
@@ -121,7 +121,7 @@ class BatchConsumer(stock.Consumer):
         return wanted
 
     def finish(self, batch: Batch) -> None:
-        self.ledger.finish(batch)
+        self.tracker.finish(batch)
         self._working = None
         self._changed.set()
 
@@ -134,14 +134,14 @@ class BatchConsumer(stock.Consumer):
         """Finishes the batch in hand if it can, commits, and leaves the group."""
         self._leaving = True
         await self.wait_empty()
-        if self._reader:
-            await self._reader.stop()
+        if self._client:
+            await self._client.stop()
 
     def lag(self, topic: str) -> int:
-        return self._reader.lag(topic, self.ledger.safe) if self._reader else 0
+        return self._client.lag(topic, self.tracker.committable) if self._client else 0
 
     @property
-    def _reader(self) -> Reader:
+    def _client(self) -> GroupConsumer:
         """None until Faust has started."""
         return self._thread._consumer
 
@@ -151,18 +151,18 @@ class BatchConsumer(stock.Consumer):
     async def _drain_messages(self, fetcher: Any) -> None:
         rewound_for, ends = -1, {}
         while not (self.should_stop or fetcher.should_stop):
-            if not self.ledger.open:
-                self.pulse()
+            if not self.tracker.open:
+                self.mark_alive()
             if not (self._may_fetch and self.flow_active and (room := self._room())):
                 await self._wait_for_change()
                 continue
             epoch = self._epoch
             try:
                 if rewound_for != epoch:
-                    await self._reader.rewind()
+                    await self._client.rewind()
                     rewound_for, ends = epoch, {}
                     continue
-                batch = await self._reader.fetch(room)
+                batch = await self._client.fetch(room)
             except UnicodeDecodeError:
                 log.warning("a header's name is not UTF-8: changing to a slower, lenient parser")
                 parse_headers_leniently()
@@ -175,13 +175,13 @@ class BatchConsumer(stock.Consumer):
             # A fetch that straddled a rebalance is dropped, and the next turn rewinds.
             if epoch == self._epoch and batch.ends != ends and batch.ends:
                 ends = batch.ends
-                if self.ledger.add(batch):
+                if self.tracker.add(batch):
                     await self.callback(self._as_message(batch))
 
     def _room(self) -> int:
         """One batch fills while another is scored. It needs no timer: batches grow with load."""
         most: int = cast(BatchApp, self.app).max_batch
-        if not (waiting := self.ledger.waiting):
+        if not (waiting := self.tracker.waiting):
             return most
         return most - len(waiting.records) if waiting.size < _BATCH_BYTES else 0
 
@@ -200,7 +200,7 @@ class BatchConsumer(stock.Consumer):
     def _start_over(self, *, may_fetch: bool) -> None:
         self._epoch += 1
         self._may_fetch = may_fetch
-        self.ledger.abandon()
+        self.tracker.abandon()
         self._changed.set()
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
@@ -228,17 +228,17 @@ class BatchConsumer(stock.Consumer):
         self._start_over(may_fetch=False)
 
     async def force_commit(self, topics: Any = None, start_new_transaction: bool = True) -> bool:
-        batches, offsets = list(self.ledger.uncommitted), dict(self.ledger.safe)
+        batches, offsets = list(self.tracker.uncommitted), dict(self.tracker.committable)
         if not (batches and offsets):
             return False
-        commit = self._reader.commit(offsets)
+        commit = self._client.commit(offsets)
         try:
             await asyncio.wait_for(asyncio.shield(commit), _COMMIT_SECONDS)
         except (KafkaError, TimeoutError) as error:
             # Nothing is lost: the next commit covers these too, or they are delivered again.
             log.warning("could not commit offsets (%s)", type(error).__name__)
             return False
-        self.ledger.note_commit(batches)
+        self.tracker.note_commit(batches)
         return True
 
     def ack(self, message: Message) -> bool:
@@ -247,10 +247,10 @@ class BatchConsumer(stock.Consumer):
         return True
 
     def on_buffer_full(self, tp: TP) -> None:
-        """The ledger bounds the queue."""
+        """The tracker bounds the queue."""
 
     async def verify_all_partitions_active(self) -> None:
-        """Faust's check takes a quiet partition for a stuck one. `last_pulse` stands in for it."""
+        """Faust's check takes a quiet partition for a stuck one. `last_alive` stands in for it."""
 
 
 class _Transport(stock.Transport):

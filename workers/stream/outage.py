@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from ..observe import metrics
-from .ledger import Batch
+from .offsets import Batch
 
 log = logging.getLogger(__name__)
 
@@ -19,9 +19,9 @@ class Abandoned(Exception):
 
 
 class Outage:
-    def __init__(self, service: str, pulse: Callable[[], None]) -> None:
+    def __init__(self, service: str, mark_alive: Callable[[], None]) -> None:
         self._service = service
-        self._pulse = pulse
+        self._mark_alive = mark_alive
         self._gauge = metrics.WAITING.labels(service)
         self._quiet_until = 0.0
 
@@ -31,7 +31,7 @@ class Outage:
             log.warning("waiting, and nothing is lost: %s", cause)
             self._quiet_until = time.monotonic() + _REMIND_SECONDS
             self._gauge.set(1)
-        self._pulse()
+        self._mark_alive()
         await asyncio.sleep(_RETRY_SECONDS)
         if batch.abandoned:
             self._gauge.set(0)

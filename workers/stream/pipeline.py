@@ -15,12 +15,12 @@ from ..core.executor import DaemonExecutor
 from ..core.findings import Assessment
 from ..core.moderator import Moderator
 from ..observe import metrics
-from .dead_letters import FloodGuard, truncate
+from .dead_letters import DeadLetterLimit, truncate
+from .history_writer import HistoryWriter
 from .intake import Intake, sort_records
-from .ledger import Batch
+from .offsets import Batch
 from .outage import Outage
-from .outbox import Outbox
-from .recorder import Recorder
+from .producer import BatchProducer
 
 log = logging.getLogger(__name__)
 
@@ -30,16 +30,18 @@ _NO_HEADERS: list[tuple[str, bytes | None]] = []
 
 
 class Pipeline:
-    def __init__(self, moderator: Moderator, outbox: Outbox, pulse: Callable[[], None]) -> None:
+    def __init__(
+        self, moderator: Moderator, producer: BatchProducer, mark_alive: Callable[[], None]
+    ) -> None:
         self._moderator = moderator
         self._settings = moderator.settings
         self._topics = moderator.settings.topic_names
-        self._outbox = outbox
-        self._pulse = pulse
+        self._producer = producer
+        self._mark_alive = mark_alive
         self._thread = DaemonExecutor("moderator")
-        self._flood_guard = FloodGuard(self._settings.dead.max_share)
-        self._recorder = Recorder(moderator, Outage("redis", pulse))
-        self._kafka = Outage("kafka", pulse)
+        self._dead_letter_limit = DeadLetterLimit(self._settings.dead.max_share)
+        self._history = HistoryWriter(moderator, Outage("redis", mark_alive))
+        self._kafka = Outage("kafka", mark_alive)
         self._shedding = False
 
     async def process(self, batch: Batch) -> None:
@@ -50,7 +52,7 @@ class Pipeline:
         3. Publish, and wait until the broker has acknowledged everything.
         """
         if not batch.records:
-            self._recorder.hold_back_decisions(batch)
+            self._history.hold_back_decisions(batch)
             return
         stamps = np.array([record.timestamp or 0 for _, record in batch.records]) / 1000
         judging = self._thread.submit(self._judge, batch, self._should_shed(stamps))
@@ -65,14 +67,14 @@ class Pipeline:
         metrics.DELAY_SECONDS.observe(np.maximum(time.time() - stamps, 0)[:, None])
         if intake.dead:
             log.warning("%d unreadable records went to %s", len(intake.dead), self._topics.dead)
-        self._pulse()
+        self._mark_alive()
 
     def _judge(self, batch: Batch, shed: bool) -> tuple[Intake, list[Assessment], list[Escalation]]:
         """Steps 1 and 2, which block, in one trip off the loop."""
         intake = sort_records(batch.records, self._settings, self._moderator.preparer)
-        self._flood_guard.check(len(intake.comments) + len(intake.dead), intake.dead)
+        self._dead_letter_limit.check(len(intake.comments) + len(intake.dead), intake.dead)
         assessments = self._score(intake, shed=shed)
-        return intake, assessments, self._recorder.record(batch, assessments, intake.decisions)
+        return intake, assessments, self._history.write(batch, assessments, intake.decisions)
 
     def _score(self, intake: Intake, *, shed: bool) -> list[Assessment]:
         for _ in range(_SCORING_TRIES - 1):
@@ -90,7 +92,7 @@ class Pipeline:
         escalations: Sequence[Escalation],
         intake: Intake,
     ) -> None:
-        publish, wait = self._outbox.publish, partial(self._kafka.wait, batch)
+        publish, wait = self._producer.publish, partial(self._kafka.wait, batch)
         events = [(e["author_id"].encode(), e, _NO_HEADERS) for e in escalations]
         await publish(self._topics.escalations, events, wait)
         await publish(self._topics.dead, intake.dead, wait, truncate)

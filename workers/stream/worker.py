@@ -19,11 +19,11 @@ from ..observe.probes import probe_routes, serve_probes
 from ..process import configure_torch
 from . import admin
 from .driver import BatchApp, BatchConsumer, Undecoded
-from .ledger import Batch
 from .memory import tend_memory
+from .offsets import Batch
 from .outage import Abandoned
-from .outbox import Outbox
 from .pipeline import Pipeline
+from .producer import BatchProducer
 
 log = logging.getLogger(__name__)
 
@@ -68,8 +68,8 @@ async def _consume(moderator: Moderator) -> int:
     affordable = _BATCH_SECONDS / (moderator.scorer.seconds_per_character * _TYPICAL_LENGTH)
     app = BatchApp(settings, min(settings.kafka.max_batch, int(affordable) + 8))
     consumer = cast(BatchConsumer, app.consumer)
-    outbox = Outbox(settings.kafka)
-    pipeline = Pipeline(moderator, outbox, consumer.pulse)
+    producer = BatchProducer(settings.kafka)
+    pipeline = Pipeline(moderator, producer, consumer.mark_alive)
     ending: asyncio.Queue[BaseException | None] = asyncio.Queue()
     inputs = (settings.topics.comments, settings.topics.decisions)
 
@@ -89,7 +89,7 @@ async def _consume(moderator: Moderator) -> int:
 
     async def run_app() -> None:
         try:
-            await outbox.start()
+            await producer.start()
             await app.start()
         except Exception as error:
             ending.put_nowait(error)
@@ -100,7 +100,7 @@ async def _consume(moderator: Moderator) -> int:
         ending.put_nowait(app.crash_reason or RuntimeError())
 
     def alive() -> bool:
-        return time.monotonic() - consumer.last_pulse < _SILENCE_SECONDS
+        return time.monotonic() - consumer.last_alive < _SILENCE_SECONDS
 
     for topic in inputs:
         metrics.LAG.labels(topic).set_function(partial(consumer.lag, topic))

@@ -10,7 +10,7 @@ from faust.transport.consumer import Fetcher
 from faust.transport.drivers import aiokafka as stock
 from mode import Service
 
-from douse.workers.stream import driver, records
+from douse.workers.stream import driver, kafka_records
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ from douse.workers.stream import driver, records
     [
         (driver.BatchApp, ["_new_transport", "_create_directories"]),
         (driver._Thread, ["_create_worker_consumer", "start", "call_thread"]),
-        (records._AsParsed, ["__iter__", "_consumer_record"]),
+        (kafka_records._AsParsed, ["__iter__", "_consumer_record"]),
         (
             driver.BatchConsumer,
             ["_new_consumer_thread", "_drain_messages", "perform_seek", "wait_empty", "ack"]

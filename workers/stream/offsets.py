@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from aiokafka import TopicPartition
 
-from .records import Fetched
+from .kafka_records import Fetched
 
 
 @dataclass(eq=False)
@@ -24,14 +24,14 @@ class Batch:
     """A rebalance has taken the batch back. It will be fetched again, here or elsewhere."""
 
 
-class Ledger:
+class OffsetTracker:
     """An offset passes a batch only when that batch and all before it are finished."""
 
     def __init__(self) -> None:
         self.open: deque[Batch] = deque()
-        self.safe: dict[TopicPartition, int] = {}
+        self.committable: dict[TopicPartition, int] = {}
         self.uncommitted: list[Batch] = []
-        """The finished batches that `safe` covers, and no commit yet does."""
+        """The finished batches that `committable` covers, and no commit yet does."""
 
     @property
     def waiting(self) -> Batch | None:
@@ -52,7 +52,7 @@ class Ledger:
         batch.records = []
         while self.open and self.open[0].finished:
             self.uncommitted.append(self.open.popleft())
-            self.safe.update(self.uncommitted[-1].ends)
+            self.committable.update(self.uncommitted[-1].ends)
 
     def note_commit(self, batches: list[Batch]) -> None:
         for batch in batches:
@@ -65,4 +65,4 @@ class Ledger:
             batch.abandoned = True
         self.open.clear()
         self.uncommitted = []
-        self.safe = {}
+        self.committable = {}

@@ -8,13 +8,13 @@ from ...schemas.escalation import Escalation
 from ..core.findings import Assessment
 from ..core.history.store import HistoryUnavailable
 from ..core.moderator import Moderator
-from .ledger import Batch
+from .offsets import Batch
 from .outage import Abandoned, Outage
 
 _MOST_HELD_DECISIONS = 100_000
 
 
-class Recorder:
+class HistoryWriter:
     """Made on the loop, and called off it."""
 
     def __init__(self, moderator: Moderator, outage: Outage) -> None:
@@ -25,7 +25,7 @@ class Recorder:
         self._held: list[Decision] = []
         """Decisions not yet in Redis. They outlast their batch while an optional Redis is down."""
 
-    def record(
+    def write(
         self, batch: Batch, assessments: Sequence[Assessment], decisions: Sequence[Decision]
     ) -> list[Escalation]:
         """Writes decisions and strikes, and completes the assessments."""

@@ -9,13 +9,13 @@ from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssigno
 
 from ...schemas.settings import Settings
 from .connection import client_options
-from .ledger import Batch
-from .records import fetch_records_as_parsed
+from .kafka_records import fetch_records_as_parsed
+from .offsets import Batch
 
 _POLL_MS = 500
 
 
-class Reader(AIOKafkaConsumer):
+class GroupConsumer(AIOKafkaConsumer):
     def __init__(self, settings: Settings) -> None:
         session_ms = int(settings.kafka.session_timeout * 1000)
         super().__init__(

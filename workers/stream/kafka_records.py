@@ -1,0 +1,66 @@
+"""How aiokafka hands over records. These are private parts of it."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol, cast
+
+from aiokafka import TopicPartition
+from aiokafka.consumer import fetcher
+from aiokafka.record import default_records, memory_records
+
+_PythonBatch: Any = default_records._DefaultRecordBatchPy
+_PythonRecords: Any = memory_records._MemoryRecordsPy
+
+
+class KafkaRecord(Protocol):
+    offset: int
+    timestamp: int | None
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, bytes | None]]
+
+
+Fetched = tuple[TopicPartition, KafkaRecord]
+Outgoing = tuple[bytes | None, Any, list[tuple[str, bytes | None]]]
+"""Key, value and headers. A value that is a dict is sent as JSON."""
+
+
+class _AsParsed(fetcher.PartitionRecords):
+    def __iter__(self) -> Iterator[Fetched]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        return cast(Any, self._records_iterator)
+
+    def _consumer_record(self, tp: TopicPartition, record: KafkaRecord) -> Any:
+        return tp, record
+
+
+def fetch_records_as_parsed() -> None:
+    """For the rest of this process. Copying one to a ConsumerRecord costs more than parsing it."""
+    cast(Any, fetcher).PartitionRecords = _AsParsed
+
+
+class _Bytes(bytearray):
+    def __getitem__(self, place: Any) -> Any:
+        found = super().__getitem__(place)
+        return _Bytes(found) if isinstance(place, slice) else found
+
+    def decode(self, encoding: str = "utf-8", errors: str = "replace") -> str:
+        return super().decode(encoding, errors)
+
+
+class _Batch(_PythonBatch):
+    def _maybe_uncompress(self) -> None:
+        super()._maybe_uncompress()
+        self._buffer = _Bytes(self._buffer)
+
+
+class _Records(_PythonRecords):
+    def next_batch(self) -> Any:
+        raw, batch = self._next_slice, super().next_batch()
+        return _Batch(raw) if batch.producer_id is not None else batch
+
+
+def parse_headers_leniently() -> None:
+    """For the rest of this process, reads header names that are not UTF-8.
+
+    A broker accepts them and aiokafka does not, so one would otherwise stop its partition for good.
+    """
+    cast(Any, fetcher).MemoryRecords = _Records
