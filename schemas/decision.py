@@ -5,6 +5,9 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from .comment import Id, Time
+from .verdict import Label
+
+DecisionKind = Literal["uphold", "pardon", "undo"]
 
 
 class Decision(BaseModel):
@@ -12,7 +15,9 @@ class Decision(BaseModel):
 
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    decision: Literal["uphold", "pardon"]
+    decision: DecisionKind = Field(
+        description="`undo` puts the comment back as if nobody had ruled."
+    )
     id: Id = Field(description="The comment's id.")
     author_id: Id | None = None
     community: Id | None = None
@@ -22,3 +27,5 @@ class Decision(BaseModel):
         description="From the verdict that was ruled on. Absent: the comment as it then stood.",
     )
     decided_at: Time | None = Field(None, description="Absent: the time of arrival.")
+    label: Label | None = Field(None, description="What an upheld comment was.")
+    moderator: Id | None = Field(None, description="Who ruled.")

@@ -19,7 +19,7 @@ class CountedComment(TypedDict):
 
 
 class Escalation(TypedDict):
-    """A rise in an author's level, or a fall by pardon.
+    """A rise in an author's level, or a fall by a decision.
 
     `id` is the same on redelivery, and `sequence` orders one author's events. `community` is set
     where records are kept by community. The level falls at `lapses_at` if nothing more happens.
@@ -32,7 +32,7 @@ class Escalation(TypedDict):
     new_level: Level
     points: float
     comments: list[CountedComment]
-    cause: Literal["strike", "uphold", "pardon"]
+    cause: Literal["strike", "uphold", "pardon", "undo"]
     sequence: int
     at: datetime
     lapses_at: datetime | None

@@ -2,9 +2,11 @@
 
 import hashlib
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import orjson
+
+from ....schemas.decision import DecisionKind
 
 CommentKey = tuple[str, str]
 """A comment's community (empty if it has none) and id."""
@@ -49,7 +51,7 @@ class Ruling(NamedTuple):
     comment: CommentKey
     digest: str | None
     time: float
-    decision: Literal["uphold", "pardon"]
+    decision: DecisionKind
 
     @property
     def id(self) -> str:

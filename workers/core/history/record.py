@@ -75,7 +75,8 @@ class Record:
 
     def _ruling_on(self, strike: Strike) -> Ruling | None:
         rulings = [r for r in self._rulings.get(strike.comment, ()) if self._covers(r, strike)]
-        return max(reversed(rulings), key=_time, default=None)
+        latest = max(reversed(rulings), key=_time, default=None)
+        return None if latest and latest.decision == "undo" else latest
 
     def decision_on(self, strike: Strike) -> str | None:
         return ruling.decision if (ruling := self._ruling_on(strike)) else None

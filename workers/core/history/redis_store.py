@@ -11,13 +11,12 @@ from typing import Any
 
 import orjson
 import redis
-from redis.backoff import NoBackoff
 from redis.exceptions import ClusterDownError, MovedError
-from redis.retry import Retry
 
 from ....schemas.environment import public_url
 from ....schemas.errors import UserError
 from ....schemas.settings import Settings
+from ..redis_client import connect, key_prefix, reporting_failure
 from .entries import Author, Entry
 from .record import WINDOWS_KEPT, Pruning
 from .store import HistoryUnavailable, Log
@@ -29,25 +28,12 @@ log = logging.getLogger(__name__)
 class RedisStore:
     def __init__(self, settings: Settings) -> None:
         self.address = public_url(settings.redis.url)
-        try:
-            self._redis: Any = redis.Redis.from_url(
-                settings.redis.url.get_secret_value(),
-                socket_timeout=settings.redis.timeout,
-                socket_connect_timeout=settings.redis.timeout,
-                # One retry replaces a connection that went stale. Callers decide about the rest.
-                retry=Retry(NoBackoff(), 1, (redis.ConnectionError,)),
-                protocol=2,
-            )
-            self._redis.connection_pool.make_connection()  # Only this reads the URL's options.
-        except (ValueError, TypeError):
-            raise UserError(
-                "DOUSE_REDIS__URL cannot be read: check its port and options (those for TLS need "
-                "rediss://), and percent-encode its password"
-            ) from None
-        self._prefix = f"douse:{settings.namespace}:".encode()
+        self.client: Any = connect(settings)
+        self._settings = settings
+        self._prefix = key_prefix(settings).encode()
         self._ttl = math.ceil(WINDOWS_KEPT * settings.escalation.window)
         self._cache = LogCache()
-        self._script = self._redis.register_script(
+        self._script = self.client.register_script(
             Path(__file__).with_name("exchange.lua").read_text()
         )
 
@@ -82,7 +68,7 @@ class RedisStore:
         """One author's records in every community, or everybody's."""
         with self._reporting_failure():
             for key in self._keys(author_id):
-                if b"author" in (fields := self._redis.hgetall(key)):
+                if b"author" in (fields := self.client.hgetall(key)):
                     yield Author(*orjson.loads(fields[b"author"])), unpack(fields)
 
     def forget(self, author_id: str) -> int:
@@ -92,8 +78,8 @@ class RedisStore:
         """
         with self._reporting_failure():
             keys = self._keys(author_id)
-            erased = sum(self._redis.hexists(key, "author") for key in keys)
-            with self._redis.pipeline() as transaction:
+            erased = sum(self.client.hexists(key, "author") for key in keys)
+            with self.client.pipeline() as transaction:
                 for key in keys | {self._key(Author(author_id))}:
                     transaction.delete(key)
                     transaction.hset(key, mapping={"format": FORMAT, "erased": time.time()})
@@ -102,14 +88,14 @@ class RedisStore:
         return erased
 
     def close(self) -> None:
-        self._redis.close()
+        self.client.close()
 
     def check(self) -> list[str]:
         """Raises if this Redis cannot serve. Returns the ways in which it may lose history."""
         self.exchange({Author(""): []}, {})
         with self._reporting_failure():
             try:
-                info = self._redis.info()
+                info = self.client.info()
             except redis.ResponseError:
                 return ["cannot tell whether it persists or evicts: INFO is not allowed"]
         if info.get("role") == "slave":
@@ -135,21 +121,18 @@ class RedisStore:
         return key + b":" + _hashed(author.community) if author.community else key
 
     def _keys(self, author_id: str | None) -> set[bytes]:
-        start = self._prefix if author_id is None else self._key(Author(author_id))
-        return set(self._redis.scan_iter(match=start + b"*", count=10_000))
+        # Other keys share the prefix, but only a record's goes on with 32 hex digits.
+        any_author = self._prefix + b"[0-9a-f]" * 32
+        start = any_author if author_id is None else self._key(Author(author_id))
+        return set(self.client.scan_iter(match=start + b"*", count=10_000))
 
     @contextmanager
     def _reporting_failure(self) -> Iterator[None]:
-        try:
-            yield
-        except (MovedError, ClusterDownError):
-            raise UserError(self._cluster_refusal) from None
-        except (redis.RedisError, OSError) as error:
-            # After a failover, the open connection leads to a replica. A new one finds the primary.
-            self._redis.connection_pool.disconnect()
-            raise HistoryUnavailable(
-                f"Redis at {self.address} (DOUSE_REDIS__URL): {error}"
-            ) from None
+        with reporting_failure(self.client, self._settings):
+            try:
+                yield
+            except (MovedError, ClusterDownError):
+                raise UserError(self._cluster_refusal) from None
 
 
 def open_store(settings: Settings) -> RedisStore:
