@@ -5,17 +5,24 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import typer
+from pydantic import TypeAdapter, ValidationError
 
+from ...schemas.comment import Time
+from ...schemas.decision import Decision
+from ...schemas.environment import load_settings
 from ...schemas.errors import UserError
+from ...schemas.settings import Settings
+from ...schemas.wire import encode
+from ..core.history.entries import Strike
+from ..core.history.escalator import Escalator
+from ..core.history.export import export_record
+from ..core.history.redis_store import RedisStore
+from ..display import describe_escalation, printable
+from ..stream.admin import publisher
 from .options import Json
-
-if TYPE_CHECKING:
-    from ...schemas.settings import Settings
-    from ..core.history.entries import Strike
-    from ..core.history.redis_store import RedisStore
 
 history = typer.Typer(help="Show or change an author's record.", no_args_is_help=True)
 
@@ -27,7 +34,7 @@ Publish = Annotated[bool, typer.Option(help="Send a change of level to the escal
 
 class Found(NamedTuple):
     author_id: str
-    strike: "Strike"
+    strike: Strike
 
 
 @history.command()
@@ -37,9 +44,6 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print all that Redis holds on an author."""
-    from ...schemas.wire import encode
-    from ..core.history.export import export_record
-    from ..display import printable
 
     settings, store = _open()
     when = _parse_time("--at", at) or time.time()
@@ -94,18 +98,13 @@ def forget(author: str) -> None:
 
 
 @cache
-def _open() -> tuple["Settings", "RedisStore"]:
-    from ...schemas.environment import load_settings
-    from ..core.history.redis_store import RedisStore
+def _open() -> tuple[Settings, RedisStore]:
 
     settings = load_settings()
     return settings, RedisStore(settings)
 
 
 def _parse_time(flag: str, text: str | None) -> float | None:
-    from pydantic import TypeAdapter, ValidationError
-
-    from ...schemas.comment import Time
 
     try:
         return None if text is None else TypeAdapter(Time).validate_python(text).timestamp()
@@ -114,7 +113,6 @@ def _parse_time(flag: str, text: str | None) -> float | None:
 
 
 def _strikes(author_id: str | None, community: str | None) -> Iterator[Found]:
-    from ..core.history.entries import Strike
 
     _, store = _open()
     for author, log in store.records(author_id):
@@ -133,11 +131,6 @@ def _strikes_of(author: str, comment: str, community: str | None) -> list[Found]
 
 
 def _rule(decision: Literal["uphold", "pardon"], found: Sequence[Found], publish: bool) -> None:
-    from ...schemas.decision import Decision
-    from ...schemas.wire import encode
-    from ..core.history.escalator import Escalator
-    from ..display import describe_escalation
-    from ..stream.admin import publisher
 
     decisions = [
         Decision(

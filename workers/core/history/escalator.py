@@ -1,4 +1,4 @@
-"""Brings authors' records to bear on a batch of comments or decisions, in one call to the store."""
+"""Applies a batch of comments or decisions to their authors' records."""
 
 import time
 from collections import defaultdict
@@ -11,16 +11,16 @@ from ....schemas.escalation import Escalation
 from ....schemas.settings import Escalating
 from ..findings import Assessment, Finding
 from .entries import Author, CommentKey, Entry, Evidence, Strike
+from .level_changes import LevelChanges
 from .record import CLEAN, Pruning
 from .rulings import is_undated, rulings_for
-from .store import Log, Store
-from .walk import Walk
+from .store import EntryLog, Store
 
 T = TypeVar("T")
 
 
 class Work(Protocol):
-    """What a call was made for. Until it is committed, the call may be repeated."""
+    """A batch or request. Until it is committed, its call to the store may be repeated."""
 
     @property
     def committed(self) -> bool: ...
@@ -51,7 +51,7 @@ class Escalator:
         flagged = [assessment for assessment in assessments if assessment.findings] if write else []
         additions: dict[Author, Sequence[Entry]] = dict.fromkeys(by_author, ())
         additions |= self._by_author((a.comment, s) for a in flagged if (s := _strike(a, now)))
-        logs = self._exchange(additions)
+        logs = self._call_store(additions)
         escalations: list[Escalation] = []
         for author, theirs in by_author.items():
             if author in logs:
@@ -62,17 +62,17 @@ class Escalator:
         return escalations if write else []
 
     def decide(self, decisions: Sequence[Decision]) -> list[Escalation]:
-        """An undated decision is made now, unless it repeats the last word on its comment."""
+        """An undated decision is made now, unless it repeats its comment's latest ruling."""
         now = time.time()
         by_author = self._by_author((d, d) for d in decisions)
         unsure = {a: () for a, ds in by_author.items() if any(is_undated(d, now) for d in ds)}
-        stored = {a: [e for _, e in log.entries] for a, log in self._exchange(unsure).items()}
+        stored = {a: [e for _, e in log.entries] for a, log in self._call_store(unsure).items()}
         additions = {a: rulings_for(ds, stored.get(a, ()), now) for a, ds in by_author.items()}
         escalations: list[Escalation] = []
-        for author, log in self._exchange(additions).items():
+        for author, log in self._call_store(additions).items():
             made = set(additions[author])
             watched = {number for number, entry in log.entries if entry in made}
-            escalations += self._finish(author, Walk(author, log, watched, self._settings))
+            escalations += self._finish(author, LevelChanges(author, log, watched, self._settings))
         return escalations
 
     def defer_pruning(self, work: Work) -> None:
@@ -85,45 +85,45 @@ class Escalator:
             self._prunings = {}
 
     def _judge(
-        self, author: Author, log: Log, assessments: Sequence[Assessment], now: float
+        self, author: Author, log: EntryLog, assessments: Sequence[Assessment], now: float
     ) -> list[Escalation]:
         # A text is looked up whatever it scored now: an earlier delivery may have been scored
         # by the other model, and have died before it published its escalation.
         own = [log.strikes.get((_key(a.comment), a.text_digest)) for a in assessments]
-        walk = Walk(author, log, {found[0] for found in own if found}, self._settings)
-        walk.advance(log.known)
+        changes = LevelChanges(author, log, {found[0] for found in own if found}, self._settings)
+        changes.advance(log.known)
         for assessment, found in zip(assessments, own, strict=True):
             if found:
-                walk.advance(found[0])
+                changes.advance(found[0])
             at = found[1].time if found else _event_time(assessment, now)
-            assessment.standing = standing = walk.record.standing(at)
-            if found and walk.record.is_cleared(found[1]):
+            assessment.standing = standing = changes.record.standing(at)
+            if found and changes.record.is_cleared(found[1]):
                 assessment.findings = ()
             elif (level := standing["level"]) in ("hold", "suspend"):
                 threshold = getattr(self._settings, level)
                 held = Finding("author", level, "review", standing["points"], threshold)
                 assessment.findings = [*assessment.findings, held]
-        return self._finish(author, walk)
+        return self._finish(author, changes)
 
-    def _finish(self, author: Author, walk: Walk) -> list[Escalation]:
-        walk.finish()
-        if pruning := walk.record.pruning():
+    def _finish(self, author: Author, changes: LevelChanges) -> list[Escalation]:
+        changes.finish()
+        if pruning := changes.record.pruning():
             self._prunings[author] = pruning
-        return walk.escalations
+        return changes.escalations
 
-    def _exchange(self, additions: Mapping[Author, Sequence[Entry]]) -> dict[Author, Log]:
+    def _call_store(self, additions: Mapping[Author, Sequence[Entry]]) -> dict[Author, EntryLog]:
         if not additions:
             return {}
         while self._deferred and ((work := self._deferred[0][0]).committed or work.abandoned):
             _, prunings = self._deferred.pop(0)
             if work.committed:
                 self._prunings |= prunings
-        logs = self._store.exchange(additions, self._prunings)
+        logs = self._store.append_and_read(additions, self._prunings)
         self._prunings = {}
         return logs
 
     def _by_author(self, items: Iterable[tuple[Comment | Decision, T]]) -> dict[Author, list[T]]:
-        """Each item by the record that its message's author has."""
+        """Groups the items by the record of their message's author."""
         by_community = self._settings.scope == "community"
         grouped: dict[tuple[str, str], list[T]] = defaultdict(list)
         for message, item in items:

@@ -4,14 +4,14 @@ from typing import Any
 
 from ....schemas.settings import Escalating
 from .entries import Author, Ruling, Strike, as_datetime
-from .record import Record
-from .store import Log
+from .record import AuthorRecord
+from .store import EntryLog
 
 _EVIDENCE = ("action", "label", "score", "threshold")
 
 
-def export_record(author: Author, log: Log, settings: Escalating, at: float) -> dict[str, Any]:
-    record = Record(settings, (entry for _, entry in log.entries))
+def export_record(author: Author, log: EntryLog, settings: Escalating, at: float) -> dict[str, Any]:
+    record = AuthorRecord(settings, (entry for _, entry in log.entries))
     counted = set(record.counted(at))
     lapses_at = record.lapses_at(at)
 

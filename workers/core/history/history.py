@@ -27,7 +27,7 @@ class History:
         self._optional = settings.redis.optional
         self._escalator = Escalator(store, settings.escalation)
         self._retries = RetryWindow(self._escalator)
-        self._rests_until = self._quiet_until = 0.0
+        self._skip_until = self._quiet_until = 0.0
 
     def apply(
         self, assessments: Sequence[Assessment], record: bool, work: Work | None
@@ -56,15 +56,15 @@ class History:
 
     @contextmanager
     def _attempt(self) -> Iterator[None]:
-        """An optional store that hangs is left alone for twice as long as it held up a call."""
-        if (started := time.monotonic()) < self._rests_until:
+        """After a failure, skips an optional store for twice as long as the failed call took."""
+        if (started := time.monotonic()) < self._skip_until:
             raise HistoryUnavailable("Redis has just timed out")
         try:
             yield
         except HistoryUnavailable as error:
             if self._optional:
                 now = time.monotonic()
-                self._rests_until = now + 2 * (now - started)
+                self._skip_until = now + 2 * (now - started)
                 if now > self._quiet_until:
                     log.warning("judging without history: %s", error)
                     self._quiet_until = now + _REMIND_SECONDS

@@ -17,7 +17,7 @@ WINDOWS_KEPT = 2
 """One window more than points need, so that a comment which comes late is judged exactly."""
 
 CLEAN: Standing = {"points": 0.0, "level": "none"}
-"""Like any standing, it is shared between verdicts, and never changed."""
+"""Standings are shared between verdicts: never change one."""
 
 _time = attrgetter("time")
 
@@ -35,7 +35,7 @@ class Pruning(NamedTuple):
     """From now on, new entries at or before this time are refused."""
 
 
-class Record:
+class AuthorRecord:
     """An author's entries, added in the order of their arrival."""
 
     def __init__(self, settings: Escalating, entries: Iterable[Entry] = ()) -> None:
@@ -48,7 +48,7 @@ class Record:
         self._entries: list[Entry] = []
         self._timeline: list[Earning] = []
         self._standings: dict[tuple[int, int], Standing] = {}
-        """By the stretch of the timeline that a window covers."""
+        """By the range of the timeline that a window covers."""
         self.newest = 0.0
         """The time of the newest strike."""
         for entry in entries:
@@ -82,7 +82,7 @@ class Record:
         return ruling.decision if (ruling := self._ruling_on(strike)) else None
 
     def is_cleared(self, strike: Strike) -> bool:
-        """Pardoned, and beyond doubt in this very text.
+        """Whether a pardon was certainly for this text.
 
         A pardon that came first and names no text may have been for an earlier, clean one.
         """
@@ -97,7 +97,7 @@ class Record:
 
     def counted(self, at: float) -> list[Earning]:
         """The worst text of each comment in the window that ends at `at`, newest first."""
-        start, end = self._stretch(at)
+        start, end = self._window_range(at)
         worst: dict[CommentKey, Earning] = {}
         for index in range(end - 1, start - 1, -1):
             earning = self._timeline[index]
@@ -112,10 +112,10 @@ class Record:
     def standing(self, at: float) -> Standing:
         if not self._timeline:
             return CLEAN
-        if (stretch := self._stretch(at)) not in self._standings:
+        if (window := self._window_range(at)) not in self._standings:
             points = round(sum([earning.points for earning in self.counted(at)], 0.0), 6)
-            self._standings[stretch] = {"points": points, "level": self._level(points)}
-        return self._standings[stretch]
+            self._standings[window] = {"points": points, "level": self._level(points)}
+        return self._standings[window]
 
     def lapses_at(self, at: float) -> float | None:
         """When the level that holds at `at` will fall, if nothing more happens."""
@@ -139,27 +139,27 @@ class Record:
         entries = self._entries
         if len(entries) <= MAX_STRIKES and min(map(_time, entries), default=floor) > floor:
             return None
-        weighty: list[Strike] = []
-        light: list[Entry] = []
+        counting: list[Strike] = []
+        others: list[Entry] = []
         for comment, strikes in self._strikes.items():
             live = [strike for strike in strikes if strike.time > floor]
             live.sort(key=lambda strike: (self.earning(strike).points, strike.time))
             if live and (self.earning(live[-1]).points or comment in self._rulings):
-                weighty.append(live.pop())
-            light += live
-        weighty.sort(key=lambda strike: (strike.time, strike.comment))
-        if len(weighty) > MAX_STRIKES:
-            floor = weighty[-MAX_STRIKES - 1].time
-        kept: list[Entry] = [*weighty[-MAX_STRIKES:]]
-        for strike in weighty[-MAX_STRIKES:]:
+                counting.append(live.pop())
+            others += live
+        counting.sort(key=lambda strike: (strike.time, strike.comment))
+        if len(counting) > MAX_STRIKES:
+            floor = counting[-MAX_STRIKES - 1].time
+        kept: list[Entry] = [*counting[-MAX_STRIKES:]]
+        for strike in counting[-MAX_STRIKES:]:
             kept += sorted(self._rulings.get(strike.comment, ()), key=_time)[-8:]
-        ruled = {strike.comment for strike in weighty}
-        light += [
+        ruled = {strike.comment for strike in counting}
+        others += [
             e
             for e in entries
             if isinstance(e, Ruling) and e.comment not in ruled and e.time > floor
         ]
-        kept += sorted(light, key=_time)[-MAX_STRIKES:]
+        kept += sorted(others, key=_time)[-MAX_STRIKES:]
         dropped = {entry.id for entry in set(entries).difference(kept)}
         return Pruning(dropped, floor) if dropped else None
 
@@ -177,7 +177,7 @@ class Record:
                 heaviest = worth
         return heaviest
 
-    def _stretch(self, at: float) -> tuple[int, int]:
+    def _window_range(self, at: float) -> tuple[int, int]:
         start = bisect_right(self._timeline, at - self.settings.window, key=_time)
         return start, bisect_right(self._timeline, at, start, key=_time)
 
@@ -186,7 +186,7 @@ class Record:
             return ruling.digest == strike.digest
         if strike.edited:
             return strike.time <= ruling.time
-        # An undated text is covered if it came first, or is the one that the ruling overtook.
+        # An undated text is covered if it arrived before the ruling, or else is the first text.
         return strike in self._strikes[strike.comment][: self._strikes_before[ruling] or 1]
 
     def _level(self, points: float) -> Level:

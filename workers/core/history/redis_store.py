@@ -19,8 +19,8 @@ from ....schemas.settings import Settings
 from ..redis_client import connect, key_prefix, reporting_failure
 from .entries import Author, Entry
 from .record import WINDOWS_KEPT, Pruning
-from .store import HistoryUnavailable, Log
-from .stored import FORMAT, LogCache, as_json, pack, unpack
+from .redis_codec import FORMAT, LogCache, as_json, pack, unpack
+from .store import EntryLog, HistoryUnavailable
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +34,12 @@ class RedisStore:
         self._ttl = math.ceil(WINDOWS_KEPT * settings.escalation.window)
         self._cache = LogCache()
         self._script = self.client.register_script(
-            Path(__file__).with_name("exchange.lua").read_text()
+            Path(__file__).with_name("append_and_read.lua").read_text()
         )
 
-    def exchange(
+    def append_and_read(
         self, additions: Mapping[Author, Sequence[Entry]], prunings: Mapping[Author, Pruning]
-    ) -> dict[Author, Log]:
+    ) -> dict[Author, EntryLog]:
         authors = [*additions, *prunings]
         keys = [*map(self._key, authors)]
         job = {
@@ -64,7 +64,7 @@ class RedisStore:
         }
         return {author: found for author, found in logs.items() if found.entries}
 
-    def records(self, author_id: str | None = None) -> Iterator[tuple[Author, Log]]:
+    def records(self, author_id: str | None = None) -> Iterator[tuple[Author, EntryLog]]:
         """One author's records in every community, or everybody's."""
         with self._reporting_failure():
             for key in self._keys(author_id):
@@ -92,7 +92,7 @@ class RedisStore:
 
     def check(self) -> list[str]:
         """Raises if this Redis cannot serve. Returns the ways in which it may lose history."""
-        self.exchange({Author(""): []}, {})
+        self.append_and_read({Author(""): []}, {})
         with self._reporting_failure():
             try:
                 info = self.client.info()

@@ -1,4 +1,4 @@
-"""What it takes for a repeated request to return its escalations again."""
+"""Delays pruning, so that a retried request returns its escalations again."""
 
 import time
 from collections import OrderedDict
@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from .escalator import Escalator
 
 _RETRY_SECONDS = 300.0
-_MOST_HELD = 500
-"""Calls. It keeps an author who floods from growing their record without bound."""
+_MAX_CALLS = 500
+"""Bounds the record of an author who floods."""
 
 
 @dataclass
 class _Call:
-    delay: "RetryWindow"
+    window: "RetryWindow"
     number: int
     until: float
     abandoned = False
 
     @property
     def committed(self) -> bool:
-        return self.until < time.monotonic() or self.delay.calls - self.number >= _MOST_HELD
+        return self.until < time.monotonic() or self.window.calls - self.number >= _MAX_CALLS
 
 
 class RetryWindow:

@@ -12,9 +12,10 @@ def is_undated(decision: Decision, now: float) -> bool:
 
 
 def rulings_for(decisions: Sequence[Decision], stored: Sequence[Entry], now: float) -> list[Ruling]:
-    """One author's. A ruling's time is part of its identity.
+    """The rulings for one author's decisions.
 
-    So undated decisions that repeat the last word on their comment take its time, and add nothing.
+    A ruling's time is part of its identity, so undated decisions that repeat their comment's latest
+    rulings take those times, and add nothing.
     """
     rulings: list[Ruling] = []
     undated: dict[CommentKey, list[int]] = defaultdict(list)
@@ -33,13 +34,13 @@ def rulings_for(decisions: Sequence[Decision], stored: Sequence[Entry], now: flo
     for entry in stored:
         history[entry.comment].append(entry)
     for comment, indices in undated.items():
-        if repeated := _last_word_if_same([rulings[index] for index in indices], history[comment]):
+        if repeated := _latest_if_same([rulings[index] for index in indices], history[comment]):
             for index, ruling in zip(indices, repeated, strict=True):
                 rulings[index] = ruling
     return rulings
 
 
-def _last_word_if_same(rulings: Sequence[Ruling], entries: Sequence[Entry]) -> list[Ruling]:
+def _latest_if_same(rulings: Sequence[Ruling], entries: Sequence[Entry]) -> list[Ruling]:
     texts = {ruling.digest for ruling in rulings}
     if None not in texts:
         entries = [entry for entry in entries if entry.digest is None or entry.digest in texts]

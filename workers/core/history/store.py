@@ -7,7 +7,7 @@ from typing import Protocol
 
 from ....schemas.errors import UserError
 from .entries import Author, CommentKey, Entry, Strike
-from .record import Pruning, Record
+from .record import AuthorRecord, Pruning
 
 
 class HistoryUnavailable(UserError):
@@ -15,8 +15,8 @@ class HistoryUnavailable(UserError):
 
 
 @dataclass
-class Log:
-    """A store may return the same one for as long as the record is unchanged."""
+class EntryLog:
+    """One author's stored entries. A store may return the same object while they are unchanged."""
 
     entries: list[tuple[int, Entry]]
     """Numbered by arrival, and in that order."""
@@ -24,8 +24,8 @@ class Log:
     """The last number given out before this call."""
     floor: float
     """Entries at or before this time may have been pruned."""
-    record: Record | None = field(default=None, compare=False)
-    """What all the entries mean, once a walk has worked that out."""
+    record: AuthorRecord | None = field(default=None, compare=False)
+    """What all the entries mean, cached by LevelChanges."""
 
     @cached_property
     def strikes(self) -> dict[tuple[CommentKey, str], tuple[int, Strike]]:
@@ -34,9 +34,9 @@ class Log:
 
 
 class Store(Protocol):
-    def exchange(
+    def append_and_read(
         self, additions: Mapping[Author, Sequence[Entry]], prunings: Mapping[Author, Pruning]
-    ) -> dict[Author, Log]:
+    ) -> dict[Author, EntryLog]:
         """In one atomic step: prune, add the entries whose ids are new, and read.
 
         Returns the log of each author in `additions` who has one.
@@ -59,15 +59,15 @@ class LocalStore:
     def __init__(self) -> None:
         self._records: dict[Author, _LocalRecord] = {}
 
-    def exchange(
+    def append_and_read(
         self, additions: Mapping[Author, Sequence[Entry]], prunings: Mapping[Author, Pruning]
-    ) -> dict[Author, Log]:
+    ) -> dict[Author, EntryLog]:
         for author, pruning in prunings.items():
             if record := self._records.get(author):
                 record.floor = max(record.floor, pruning.floor)
                 for entry_id in pruning.ids:
                     record.entries.pop(entry_id, None)
-        logs: dict[Author, Log] = {}
+        logs: dict[Author, EntryLog] = {}
         for author, entries in additions.items():
             if not entries and author not in self._records:
                 continue
@@ -78,7 +78,7 @@ class LocalStore:
                     record.last += 1
                     record.entries[entry_id] = (record.last, entry)
             if record.entries:
-                logs[author] = Log(list(record.entries.values()), known, record.floor)
+                logs[author] = EntryLog(list(record.entries.values()), known, record.floor)
         return logs
 
     def close(self) -> None:

@@ -30,7 +30,7 @@ class Records:
 
     def __init__(self, moderator: Moderator) -> None:
         self._moderator = moderator
-        self._batcher = Batcher("history", self._exchange)
+        self._batcher = Batcher("history", self._run_jobs)
         self._down = False
 
     async def apply(self, assessments: Sequence[Assessment], *, record: bool) -> list[Escalation]:
@@ -52,7 +52,7 @@ class Records:
             raise HistoryUnavailable
         return result
 
-    def _exchange(self, jobs: list[_Job]) -> list[list[Escalation] | None]:
+    def _run_jobs(self, jobs: list[_Job]) -> list[list[Escalation] | None]:
         """None for each job that Redis failed before."""
         results: list[list[Escalation] | None] = [None] * len(jobs)
         try:

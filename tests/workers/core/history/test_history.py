@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from douse.schemas.decision import Decision
 from douse.schemas.environment import settings_from
 from douse.schemas.errors import UserError
-from douse.workers.core.history import stored
+from douse.workers.core.history import redis_codec
 from douse.workers.core.history.entries import Author
 from douse.workers.core.history.record import MAX_STRIKES
 from douse.workers.core.history.redis_store import RedisStore
@@ -66,7 +66,9 @@ class Platform:
     @property
     def stored(self):
         self.points()  # Pruning rides on the next call.
-        return [e for _, e in self.store.exchange({Author("ann"): []}, {})[Author("ann")].entries]
+        return [
+            e for _, e in self.store.append_and_read({Author("ann"): []}, {})[Author("ann")].entries
+        ]
 
 
 @pytest.fixture(params=["local", "redis"])
@@ -192,7 +194,7 @@ def test_a_long_list_does_not_backdate_a_decision():
 
 def test_pruning_waits_for_its_work_to_be_committed(platform):
     def strikes():
-        return len(platform.store.exchange({Author("ann"): []}, {})[Author("ann")].entries)
+        return len(platform.store.append_and_read({Author("ann"): []}, {})[Author("ann")].entries)
 
     work = SimpleNamespace(committed=False, abandoned=False)
     platform.send(comment("old", THREAT, at=on(0)), comment("new", THREAT, at=on(100)), work=work)
@@ -204,7 +206,7 @@ def test_pruning_waits_for_its_work_to_be_committed(platform):
 
 
 def test_what_was_read_before_hides_no_change_by_another_worker(redis_url, monkeypatch):
-    monkeypatch.setattr(stored, "_CACHED_BYTES", 2000)
+    monkeypatch.setattr(redis_codec, "_CACHED_BYTES", 2000)
     namespace = uuid.uuid4().hex
     reader, writer = (Platform(redis_store(redis_url, namespace)) for _ in range(2))
     for number in range(1, 12):

@@ -5,11 +5,11 @@ from collections.abc import Collection
 from ....schemas.escalation import Escalation
 from ....schemas.settings import Escalating
 from .entries import Author, Entry, Ruling, as_datetime, fingerprint
-from .record import Record
-from .store import Log
+from .record import AuthorRecord
+from .store import EntryLog
 
 
-class Walk:
+class LevelChanges:
     """Goes through a log in arrival order, and notes what the entries numbered `watched` changed.
 
     The level is compared with and without each one, given only the entries that came before it,
@@ -17,12 +17,12 @@ class Walk:
     """
 
     def __init__(
-        self, author: Author, log: Log, watched: Collection[int], settings: Escalating
+        self, author: Author, log: EntryLog, watched: Collection[int], settings: Escalating
     ) -> None:
         if log.record and log.record.settings is settings and not watched:
             self.record, self._ahead = log.record, []
         else:
-            self.record, self._ahead = Record(settings), log.entries[::-1]
+            self.record, self._ahead = AuthorRecord(settings), log.entries[::-1]
         self.escalations: list[Escalation] = []
         self._author = author
         self._log = log

@@ -1,4 +1,4 @@
--- Store.exchange, for Redis. A record is a hash: `format`, `author`, `last` (the last number given
+-- Store.append_and_read, for Redis. A record is a hash: `format`, `author`, `last` (the last number given
 -- out), `floor` and `erased` (times at or before which new entries are refused), and for each entry
 -- `e:ID` = "NUMBER JSON".
 -- KEYS: the records to read, then any that are only pruned.

@@ -1,4 +1,4 @@
-"""Entries and logs to and from Redis. exchange.lua describes the stored format."""
+"""Entries and logs to and from Redis. append_and_read.lua describes the stored format."""
 
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -8,23 +8,23 @@ import orjson
 
 from ....schemas.errors import UserError
 from .entries import Entry, Evidence, Ruling, Strike
-from .store import Log
+from .store import EntryLog
 
 FORMAT = "1"
 
 _CACHED_BYTES = 5 * 2**20
 """As stored. Unpacked, they take about five times that."""
-_BYTES_A_LOG = 500
+_OVERHEAD_BYTES = 500
 
 
 class LogCache:
-    """A busy author's whole record comes back with each batch, and has seldom changed."""
+    """Spares parsing a record that is unchanged since the last batch."""
 
     def __init__(self) -> None:
-        self._logs: OrderedDict[bytes, tuple[bytes, Log]] = OrderedDict()
+        self._logs: OrderedDict[bytes, tuple[bytes, EntryLog]] = OrderedDict()
         self._size = 0
 
-    def unpack(self, key: bytes, lines: bytes, added: int) -> Log:
+    def unpack(self, key: bytes, lines: bytes, added: int) -> EntryLog:
         """`lines` has the hash's names and values in turn. This call wrote `added` entries."""
         if cached := self._logs.get(key):
             if cached[0] == lines and not added:
@@ -35,13 +35,13 @@ class LogCache:
         log = unpack(dict(zip(flat[::2], flat[1::2], strict=True)), added)
         if not added:
             self._logs[key] = lines, log
-            self._size += len(lines) + _BYTES_A_LOG
+            self._size += len(lines) + _OVERHEAD_BYTES
             while self._size > _CACHED_BYTES:
                 self._drop(next(iter(self._logs)))
         return log
 
     def _drop(self, key: bytes) -> None:
-        self._size -= len(self._logs.pop(key)[0]) + _BYTES_A_LOG
+        self._size -= len(self._logs.pop(key)[0]) + _OVERHEAD_BYTES
 
 
 def as_json(value: object) -> str:
@@ -55,12 +55,12 @@ def pack(entry: Entry) -> dict[str, object]:
     return {"field": f"e:{entry.id}", "time": entry.time, "json": as_json(fields)}
 
 
-def unpack(fields: Mapping[bytes, bytes], added: int = 0) -> Log:
+def unpack(fields: Mapping[bytes, bytes], added: int = 0) -> EntryLog:
     if fields.get(b"format") != FORMAT.encode():
         raise UserError("Redis holds a record from a newer douse: upgrade this one")
     entries = [_numbered(value) for name, value in fields.items() if name[:2] == b"e:"]
     entries.sort(key=itemgetter(0))
-    return Log(entries, int(fields.get(b"last", 0)) - added, float(fields.get(b"floor", 0)))
+    return EntryLog(entries, int(fields.get(b"last", 0)) - added, float(fields.get(b"floor", 0)))
 
 
 def _numbered(stored: bytes) -> tuple[int, Entry]:
