@@ -10,14 +10,14 @@ class Architecture:
     window: int = 100
     """A comment is scored in windows of this many tokens, and gets each label's highest score."""
     sentences: bool = False
-    """Whether a comment also answers for a sentence that alone is plainly abusive."""
+    """Whether sentences are also scored alone, so that one abusive sentence flags the comment."""
     markup: bool = False
     """Whether links, colour codes and emphasis inside words are taken out first."""
 
     weighting: Literal["counts", "tfidf", "mean"] = "tfidf"
     """Of a linear model's terms. `mean` averages their pretrained vectors."""
     smoothing: float = 0.0
-    """Joins a tf-idf vector's norm, so that one word in a short text is not all of it."""
+    """Added to a tf-idf vector's norm, so that one word does not dominate a short text."""
     phrase: int = 0
     """If not 0, a linear model also scores each run of this many words alone, with a penalty."""
     phrase_overlap: float = 1 / 3

@@ -32,7 +32,7 @@ _WORD = re.compile(r"(?:\w ){2,30}\w\b\S{0,3}|\S{1,48}")
 _PUNCTUATION = ".,;:!?'\"()[]{}…“”‘’«»"
 
 
-class Span(NamedTuple):
+class WeightedSpan(NamedTuple):
     start: int
     end: int
     """`text[start:end]` is the span."""
@@ -60,11 +60,13 @@ class _Passage:
         return [" ".join(words[:place] + words[place + 1 :]) for place in range(len(words))]
 
 
-def explain_all(scorer: Scorer, texts: Sequence[str], labels: Sequence[str]) -> list[list[Span]]:
+def explain_all(
+    scorer: Scorer, texts: Sequence[str], labels: Sequence[str]
+) -> list[list[WeightedSpan]]:
     """The spans that drove each text's score for its label, in order. A score near 0 has none."""
     if unknown := set(labels) - set(scorer.labels):
         raise ModelError(f"{scorer.name} has no label {min(unknown)}")
-    explanations: list[list[Span]] = []
+    explanations: list[list[WeightedSpan]] = []
     pending = iter(list(zip(texts, map(scorer.labels.index, labels), strict=True)))
     for chunk in chunked(texts, _CHARACTERS_AT_ONCE):
         batch = list(islice(pending, len(chunk)))
@@ -129,8 +131,8 @@ def _delete_until_goal(scorer: Scorer, passages: list[_Passage]) -> None:
         ]
 
 
-def _spans(text: str, passages: Iterable[_Passage]) -> list[Span]:
-    words: list[Span] = []
+def _spans(text: str, passages: Iterable[_Passage]) -> list[WeightedSpan]:
+    words: list[WeightedSpan] = []
     for passage in passages:
         weakest, strongest = min(passage.evidence), max(passage.evidence)
         for place in passage.ranking[: passage.deleted]:
@@ -138,11 +140,11 @@ def _spans(text: str, passages: Iterable[_Passage]) -> list[Span]:
             core = word.strip(_PUNCTUATION) or word
             start = passage.starts[place] + word.index(core)
             share = (passage.evidence[place] - weakest + 1) / (strongest - weakest + 1)
-            words.append(Span(start, start + len(core), round(passage.score * share, 3)))
-    spans: list[Span] = []
+            words.append(WeightedSpan(start, start + len(core), round(passage.score * share, 3)))
+    spans: list[WeightedSpan] = []
     for word in sorted(words):
         if spans and text[spans[-1].end : word.start] in ("", " "):
-            spans[-1] = Span(spans[-1].start, word.end, max(spans[-1].weight, word.weight))
+            spans[-1] = WeightedSpan(spans[-1].start, word.end, max(spans[-1].weight, word.weight))
         else:
             spans.append(word)
     return spans

@@ -8,14 +8,14 @@ from numpy.typing import NDArray
 
 from .architecture import Architecture
 from .folder import Model
-from .neural.batches import end_to_end
+from .neural.batching import end_to_end
 from .text.context import Context
 from .text.index import slots
 from .text.vocabulary import Tokens
 from .windowed import WindowedScorer
 
 _BLOCK_TOKENS = 25_000
-"""Features are summed for about so many at once, so that every array stays in the cache."""
+"""Features are summed for about this many at once, so that every array stays in the cache."""
 
 
 class SparseRows(NamedTuple):
@@ -99,7 +99,7 @@ class LinearScorer(WindowedScorer):
         return np.concatenate([self._chunk_logits(windows) for windows in chunks]) + self._bias
 
     def _chunk_logits(self, windows: Tokens) -> NDArray[np.float32]:
-        """Polite words around abuse dilute it, so a long text also answers for its worst phrase."""
+        """Polite words around abuse dilute it, so a long text's phrases are also scored alone."""
         if not (self._phrase and (alarming := self._alarming_phrases(windows))):
             return self._sums(windows)
         phrases, long, firsts = alarming

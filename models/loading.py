@@ -19,13 +19,13 @@ _SHIPPED = Path(__file__).parent / "weights"
 def load_scorer(model: str, device: str = "auto") -> Scorer:
     """`model` is a shipped name, a folder or `hf:REPO`. The scorer is warmed up."""
     if model.startswith("hf:"):
-        from .transformer import load_transformer
+        from .huggingface import load_huggingface
 
-        return load_transformer(model.removeprefix("hf:"), find_device(device))
+        return load_huggingface(model.removeprefix("hf:"), find_device(device))
     folder = model_folder(model)
     stored = read_model(folder)
     try:
-        scorer = scorer_for(stored, device, lasting=True)
+        scorer = scorer_for(stored, device, serving=True)
         scorer.score(["The first call is the slowest.", "A gate would not clear this, you idiot."])
     except (LookupError, TypeError, ValueError, RuntimeError) as error:
         cause = " ".join(str(error).split())[:200]
@@ -46,8 +46,8 @@ def model_folder(model: str) -> Path:
     raise ModelError(f"there is no model {model!r}: use {', '.join(shipped)}, a folder or hf:REPO")
 
 
-def scorer_for(model: Model, device: str, *, lasting: bool = False) -> LogitScorer:
-    """A `lasting` scorer will be called often enough to repay a slower start."""
+def scorer_for(model: Model, device: str, *, serving: bool = False) -> LogitScorer:
+    """`serving` starts more slowly on a GPU, in return for faster calls."""
     if model.architecture.encoder == "linear":
         check_device(device)
         return LinearScorer(model)
@@ -57,12 +57,12 @@ def scorer_for(model: Model, device: str, *, lasting: bool = False) -> LogitScor
         second = EncoderScorer(model, find_device(device))
         if not model.first:
             return second
-        return TwoStageScorer(model, scorer_for(model.first, device, lasting=lasting), second)
-    from .neural.gpu import GpuScorer
-    from .neural.scorer import NeuralScorer
+        return TwoStageScorer(model, scorer_for(model.first, device, serving=serving), second)
+    from .neural.gpu_scorer import GpuScorer
+    from .neural.network_scorer import NetworkScorer
 
     found = find_device(device)
-    return (GpuScorer if lasting and found.type == "cuda" else NeuralScorer)(model, found)
+    return (GpuScorer if serving and found.type == "cuda" else NetworkScorer)(model, found)
 
 
 def check_device(name: str) -> None:

@@ -1,4 +1,4 @@
-"""What our own models share in service."""
+"""The base of our own models' scorers, which compute logits."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from .folder import Model
 from .logits import LogitScorer
 from .scorer import HARMS
-from .text.foreign import foreign_texts
+from .text.non_english import foreign_texts
 from .text.windows import SENTENCE_END, chunked, passages
 
 REFERRAL, FOREIGN = "referral", "foreign"

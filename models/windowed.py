@@ -9,10 +9,10 @@ from numpy.typing import NDArray
 
 from .folder import Model
 from .logits import LogitScorer
-from .sentences import with_worst_sentence
 from .text.context import Context
 from .text.vocabulary import Tokens
-from .text.windows import Cutter, Windows, chunked, one_after_another
+from .text.windows import Windower, Windows, chunked, concatenated_indices
+from .worst_sentence import with_worst_sentence
 
 
 class WindowedScorer(LogitScorer):
@@ -22,7 +22,7 @@ class WindowedScorer(LogitScorer):
     def __init__(self, model: Model, context: Context | None = None) -> None:
         super().__init__(model)
         shape = model.architecture
-        self._cutter = Cutter(model.vocabulary, shape.window, context, shape.markup)
+        self._windower = Windower(model.vocabulary, shape.window, context, shape.markup)
         self._sentences = shape.sentences
 
     def logits(self, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -45,7 +45,7 @@ class WindowedScorer(LogitScorer):
         logits = self._window_logits(chunks())
         if len(logits) == len(texts):
             return logits
-        return np.maximum.reduceat(logits, one_after_another(firsts, sizes))
+        return np.maximum.reduceat(logits, concatenated_indices(firsts, sizes))
 
     def warm_up(self) -> None:
         self.score([f"{letter}qzxw" for letter in ascii_lowercase])
@@ -60,4 +60,4 @@ class WindowedScorer(LogitScorer):
 
     def _cut(self, texts: Sequence[str], by_sentence: bool) -> Iterator[Windows]:
         for chunk in chunked(texts, self.chunk_characters):
-            yield self._cutter.cut(chunk, by_sentence)
+            yield self._windower.cut(chunk, by_sentence)

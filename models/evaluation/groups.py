@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .bootstrap import Bootstrap, defined, estimate
-from .metrics import Outcomes, threshold_metrics, weight_below
+from .label_metrics import Outcomes, threshold_metrics, weight_below
 
 
 class Grouping:

@@ -14,7 +14,7 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from ..data.labelled import Labelled
 from .bootstrap import Floats
-from .metrics import Outcomes, calibration_curve
+from .label_metrics import Outcomes, calibration_curve
 from .scored import Scored
 
 History = Sequence[Mapping[str, float]]

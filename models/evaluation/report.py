@@ -8,7 +8,7 @@ import numpy as np
 from ..data.labelled import Labelled
 from .bootstrap import Bootstrap, Estimate, Floats, defined, estimate
 from .groups import Grouping, group_metrics
-from .metrics import METRICS, Outcomes, calibration_error, label_metrics
+from .label_metrics import METRICS, Outcomes, calibration_error, label_metrics
 from .scored import Scored
 
 Samples = Mapping[str, Mapping[str, Floats]]

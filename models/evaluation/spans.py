@@ -1,4 +1,4 @@
-"""Span F1: how well explanations match the characters that people marked as toxic."""
+"""WeightedSpan F1: how well explanations match the characters that people marked as toxic."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..data.sheet import Sheet
-from ..explain import Span, explain_all
+from ..explain import WeightedSpan, explain_all
 from ..scorer import ModelError, Scorer
 from .bootstrap import Bootstrap, estimate, ratio
 
@@ -41,7 +41,7 @@ def measure_spans(
 ) -> dict[str, Any]:
     """The mean over comments of the F1 between marked and explained characters."""
     label, rows = scorer.labels[0], len(marked.texts)
-    explanations: list[list[Span]] = []
+    explanations: list[list[WeightedSpan]] = []
     for start in range(0, rows, _TEXTS_AT_ONCE):
         update(start, start / rows)
         texts = marked.texts[start : start + _TEXTS_AT_ONCE]
@@ -52,7 +52,7 @@ def measure_spans(
     return {"name": scorer.name, "label": label, "span_f1": estimate(ratio(total, count)[:, 0])}
 
 
-def span_f1(spans: list[Span], offsets: set[int]) -> float:
+def span_f1(spans: list[WeightedSpan], offsets: set[int]) -> float:
     found = {offset for span in spans for offset in range(span.start, span.end)}
     return 2 * len(found & offsets) / (len(found) + len(offsets)) if found or offsets else 1.0
 

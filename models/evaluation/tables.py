@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from .bootstrap import Estimate
-from .metrics import METRICS
+from .label_metrics import METRICS
 
 _HEADINGS = ("AUC", "average\nprecision", "F1", "precision", "recall", "false\nalarms")
 _GROUP_AUCS = {"subgroup_auc": "subgroup\nAUC", "bpsn_auc": "BPSN\nAUC", "bnsp_auc": "BNSP\nAUC"}

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..architecture import Architecture
-from .batches import rounded_up
+from .batching import rounded_up
 
 _WIDENING = 4
 """Pooling keeps one token's value of each feature, so it needs more of them than a layer does."""

@@ -11,7 +11,7 @@ from ..folder import ROW_SCALES, Model
 from ..logits import LogitScorer
 from ..quantized import Quantized
 from ..text.pieces import Pieces, windows
-from .batches import end_to_end
+from .batching import end_to_end
 from .encoder import Encoder, Packed
 
 _BATCH_TOKENS = {"cpu": 384, "cuda": 1 << 15}
@@ -57,7 +57,7 @@ class EncoderScorer(LogitScorer):
             Packed.of([every[row] for row in order[rows]], _MULTIPLE, self._device)
             for rows, _ in end_to_end(lengths[order], _BATCH_TOKENS[self._device.type])
         )
-        with torch.autocast(self._device.type, enabled=False):  # A teacher is called under it.
+        with torch.autocast(self._device.type, enabled=False):  # Training may have it on.
             logits = torch.cat(list(map(self._network, batches))).cpu().numpy()
         firsts = np.cumsum([0, *map(len, by_text[:-1])])
         return np.maximum.reduceat(logits[order.argsort()], firsts)

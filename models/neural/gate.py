@@ -31,7 +31,7 @@ class Phrases(NamedTuple):
 
 
 class Gate(nn.Module):
-    """Doubts each phrase alone, so that polite text elsewhere cannot lower a doubt."""
+    """Rates each phrase alone, so that polite text elsewhere cannot lower its rating."""
 
     def __init__(self, width: int, labels: int) -> None:
         super().__init__()
@@ -74,7 +74,7 @@ class Gate(nn.Module):
     def referral(self, estimates: Tensor, doubts: Tensor) -> Tensor:
         """The network's share in each window's logits.
 
-        It rises from 0 to 1 without a step, which rounding would put on either side of a text.
+        It is continuous, so that a rounding error cannot flip a text between the two models.
         """
         excess = torch.cat([estimates - self.ceilings, doubts + self.caution], dim=1)
         return (excess.amax(dim=1) / _FADE).clamp_(0, 1)

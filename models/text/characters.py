@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from anyascii import anyascii
+from confusable_homoglyphs.confusables import confusables_data
 from numpy.typing import NDArray
 
 # Marks lie outside ASCII, so no folded text can forge one.
@@ -17,7 +18,7 @@ FOREIGN = "¤"
 EMOJI = "§"
 SPACED = "·"
 PADDING = 16
-"""So many bytes can be read from the start of any word of a Folded."""
+"""Spaces after the last word, so that a fixed-size key can be read at the start of any word."""
 
 _FLAG = re.compile("[\U0001f1e6-\U0001f1ff]{2}")
 _THREE_OR_MORE = re.compile(b"\1\1\1+")
@@ -108,8 +109,6 @@ def _fold_character(character: str) -> str:
 
 def _look_alike(letter: str) -> str:
     """By shape, not by sound: Cyrillic `с` is `c`, and Chinese does not turn into pinyin."""
-    from confusable_homoglyphs.confusables import confusables_data  # slow, and seldom needed
-
     shapes = [
         glyph["c"]
         for form in (letter, letter.lower(), letter.upper())

@@ -19,7 +19,7 @@ class WordIndex:
     def __init__(self, words: Sequence[str]) -> None:
         spelled = "\n".join(words).encode("latin-1", "replace").split(b"\n")
         letters = np.array(spelled, f"S{PADDING}").view(np.uint8).reshape(-1, PADDING)
-        # A word that fills its key is spoiled, lest it match every longer word that begins so.
+        # Leave out a word that fills its key, or it would match every longer word with that prefix.
         letters[letters[:, -1] != 0] = ord(" ")
         self._keys = letters.view(np.uint64)
         self._bits = len(words).bit_length() + 2

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .characters import FOREIGN, SPACED
-from .joined import Splitter
-from .slips import LONGEST_WORD, Speller
+from .segmentation import Splitter
+from .spelling import LONGEST_WORD, Speller
 from .stems import Stems
 
 UNKNOWN = "¿"

@@ -115,7 +115,7 @@ class Vocabulary:
 
 
 class _Readings(dict[str, bytes]):
-    """The packed ids of the words that the index lacks, remembered because reading them is slow."""
+    """The packed ids of the words that the index lacks, cached because reading them is slow."""
 
     def __init__(self, lexicon: Lexicon) -> None:
         super().__init__({"": b""})

@@ -33,12 +33,14 @@ class Windows(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence["Windows"]) -> "Windows":
         ids, starts, lengths = zip(*(part.spans for part in parts), strict=True)
-        starts = one_after_another(starts, [len(each) for each in ids])
-        firsts = one_after_another([part.firsts for part in parts], [len(each) for each in lengths])
+        starts = concatenated_indices(starts, [len(each) for each in ids])
+        firsts = concatenated_indices(
+            [part.firsts for part in parts], [len(each) for each in lengths]
+        )
         return cls(Tokens(np.concatenate(ids), starts, np.concatenate(lengths)), firsts)
 
 
-class Cutter(NamedTuple):
+class Windower(NamedTuple):
     vocabulary: Vocabulary
     window: int
     context: Context | None = None
@@ -56,7 +58,7 @@ class Cutter(NamedTuple):
         return Windows(spans, firsts[[0, *accumulate(map(len, sentences[:-1]))]])
 
 
-def one_after_another(
+def concatenated_indices(
     places: Sequence[NDArray[np.int64]], sizes: Sequence[int]
 ) -> NDArray[np.int64]:
     """Places in arrays of these sizes, as places in the array that joins them."""

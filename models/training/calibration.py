@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from ..folder import Model
-from .rows import Rows
+from .examples import Rows
 
 
 def calibration(logits: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
@@ -61,7 +61,7 @@ def _platt(logit: np.ndarray, target: np.ndarray, weight: np.ndarray) -> tuple[f
     def loss(point: np.ndarray) -> tuple[float, np.ndarray]:
         moved = point[0] * logit + point[1]
         error = weight * (expit(moved) - target)
-        # A pull towards no change, which tells only when the rows are few.
+        # L2 regularisation towards no change, which matters only with few rows.
         pull = point - (1, 0)
         value = weight @ (np.logaddexp(0, moved) - target * moved) + pull @ pull / 2
         return value, np.array([error @ logit, error.sum()]) + pull

@@ -7,9 +7,9 @@ from scipy.special import expit
 
 from ..folder import Model
 from ..loading import scorer_for
+from .examples import Rows
 from .job import Job
-from .rows import Rows
-from .teachers import asked, logits_of, mix
+from .teachers import logits_of, mix, teacher_logits
 
 _LONGEST_ASKED = 450
 _PLAINLY_CLEAN = 0.01
@@ -29,7 +29,7 @@ def distilled(rows: Rows, job: Job) -> Rows:
     short = np.array([len(text) <= _LONGEST_ASKED for text in rows.texts])
     worth_asking = labelled | (short & ~clean)
     theirs = np.full_like(own, np.nan)
-    theirs[worth_asking] = asked(job, job.teacher, rows.take(worth_asking).texts)
+    theirs[worth_asking] = teacher_logits(job, job.teacher, rows.take(worth_asking).texts)
     attack = np.array(job.labels) == "attack"
     opinions = expit(mix(theirs, np.where(attack, np.nan, own), _TEACHER_SHARE))
     opinions[(clean & ~labelled)[:, None] & attack] = _NO_ATTACK

@@ -14,18 +14,18 @@ from ..text.vocabulary import Vocabulary
 from ..two_stage import FOREIGN, REFERRAL
 from .calibration import calibration, figures, rescaled
 from .distilling import distilled
+from .examples import Rows, joined
+from .fit_linear import fit_linear
 from .hardening import hard_rows
 from .job import History, Job
+from .join_stages import calibrated_stages, joined_stages
 from .languages import languages_learned
-from .linear import fit_linear
-from .rows import Rows, joined
 from .teachers import rehearsed, softened, tempered
 from .thresholds import harm_thresholds, toxicity_thresholds
-from .two_stage import calibrated_stages, joined_stages
 from .vectors import listed_words
 from .words import choose_vocabulary
 
-_FEW = 3000
+_SAMPLE_ROWS = 3000
 
 
 class Fitted(NamedTuple):
@@ -46,9 +46,9 @@ def fit(recipe: Recipe, job: Job) -> Fitted:
         model, history = _fine_tune_stages(recipe, job, job.base)
         model, logits = calibrated_stages(model, job)
     elif recipe.encoder == "transformer":
-        from .encoder import fit_encoder
+        from .fit_encoder import fit_encoder
 
-        job = replace(job, validation=job.validation.take(_few(job.validation, job.labels)))
+        job = replace(job, validation=job.validation.take(_sampled(job.validation, job.labels)))
         model, logits = _calibrated(fit_encoder(recipe, job), job, job.validation)
     else:
         return _fit_small(recipe, job)
@@ -76,7 +76,7 @@ def _fit_small(recipe: Recipe, job: Job) -> Fitted:
     if linear := recipe.encoder == "linear":
         model, history = fit_linear(recipe, job, vocabulary, tokens, rows), []
     else:
-        from .loop import fit_network
+        from .fit_network import fit_network
 
         run = hashlib.sha256(repr(recipe).encode() + tokens.ids.tobytes()).hexdigest()[:16]
         checkpoint = job.workspace / f"{run}.pt"
@@ -85,7 +85,7 @@ def _fit_small(recipe: Recipe, job: Job) -> Fitted:
     model, logits = _calibrated(model, job, validation)
     model = _with_rules(model, logits, job)
     if recipe.gate_epochs and not linear:
-        from .gate import gated
+        from .fit_gate import gated
 
         model = gated(model, rows.texts, job, recipe.gate_epochs)
     if recipe.gate_epochs or sentences:
@@ -95,7 +95,7 @@ def _fit_small(recipe: Recipe, job: Job) -> Fitted:
 
 
 def _fine_tune_stages(recipe: Recipe, job: Job, base: Model) -> tuple[Model, History]:
-    from .encoder import fit_encoder
+    from .fit_encoder import fit_encoder
 
     assert base.first
     first = _fit_small(recipe, replace(job, base=base.first))
@@ -113,11 +113,11 @@ def _by_first_file(rows: Rows, labels: Sequence[str]) -> Rows:
     return rows.take(np.any(~np.isnan(rows.targets), axis=1))
 
 
-def _few(rows: Rows, labels: Sequence[str]) -> np.ndarray:
+def _sampled(rows: Rows, labels: Sequence[str]) -> np.ndarray:
     """A sample for a slow model: as many rows labelled for attacks as other rows."""
     attack = rows.known(labels, "attack")
     places = rows.places(seed=-1)
-    return places * np.where(attack, attack.sum(), (~attack).sum()) < _FEW
+    return places * np.where(attack, attack.sum(), (~attack).sum()) < _SAMPLE_ROWS
 
 
 def _with_rules(model: Model, logits: np.ndarray, job: Job) -> Model:
@@ -148,7 +148,8 @@ def _training_rows(recipe: Recipe, job: Job, vocabulary: Vocabulary) -> Rows:
     scale = np.where(extra, recipe.extra_weight, 1).astype(np.float32)
     rows = replace(rows, weights=rows.weights * scale)
     if job.base and recipe.encoder != "linear" and recipe.distil == "none":
-        taught = recipe.encoder == "dilated"  # No other shipped network has contrasts to forget.
+        # Only dilated models were trained on contrast templates.
+        taught = recipe.encoder == "dilated"
         rows = rehearsed(rows, scorer_for(job.base, job.device), job.seed, contrasts=taught)
     if recipe.harden:
         network = recipe.encoder != "linear"

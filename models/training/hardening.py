@@ -9,8 +9,8 @@ import numpy as np
 
 from ..text.lexicon import STEM_END
 from ..text.vocabulary import Vocabulary
-from .rows import Rows, joined
-from .written import fill, written_rows
+from .examples import Rows, joined
+from .templates import fill, template_rows
 
 _LONG_WORD = re.compile(r"[A-Za-z]{4,}")
 _SOMEONE = re.compile(r"\b(?=(people|person|guys?|m[ae]n|wom[ae]n|users?|editors?|friends?)\b)")
@@ -32,7 +32,7 @@ def hard_rows(
     rng, draws = random.Random(seed), np.random.default_rng(seed)
     rare = vocabulary.words[len(vocabulary.words) // 2 :]
     names = [word.replace(STEM_END, "ara") for word in rare] or ["Sam"]
-    written = written_rows(labels, names, rng, contrasts=network)
+    written = template_rows(labels, names, rng, contrasts=network)
     written = written.take(draws.random(len(written)) * len(written) < len(rows) * _WRITTEN_SHARE)
     pool = joined([rows, written])
     pool = pool.take(np.array([len(text) <= _SHORT for text in pool.texts]))

@@ -9,7 +9,7 @@ from rich.markup import escape
 from rich.progress import Progress
 
 from ..folder import Model
-from .rows import Rows
+from .examples import Rows
 
 Step = TypeVar("Step")
 History = list[dict[str, float]]

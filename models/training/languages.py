@@ -5,7 +5,7 @@ from collections import Counter
 from ..folder import Model
 from ..text.characters import FOREIGN, characters
 from ..text.language import languages_of
-from .rows import Rows
+from .examples import Rows
 
 _ENOUGH_ROWS, _ENOUGH_SHARE, _LEAST_ROWS = 300, 0.1, 30
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from ..scorer import AIMED, Scorer
 from ..text.windows import passages
+from .examples import Rows, joined
 from .hardening import disguised
-from .rows import Rows, joined
 from .teachers import mix
-from .written import written_rows
+from .templates import template_rows
 
 _LABEL_SHARE, _ATTACK_LABEL_SHARE = 0.75, 0.95
 _GUESS_WEIGHT = 0.25
@@ -38,14 +38,14 @@ def drawn(rows: Rows, labels: tuple[str, ...], doubts: np.ndarray, draws: float,
         foreign = not rows.english[own].any()
         factor = _FIRST_FILE_DRAWS if source == 0 else _FOREIGN_DRAWS if foreign else 1
         chosen[own[turns[own].argsort()[: int(factor * draws * len(own) ** 0.5)]]] = True
-    written = written_rows(labels, ["Sam", "Priya", "Kowalski", "Dickson", "Oyelaran"], rng)
+    written = template_rows(labels, ["Sam", "Priya", "Kowalski", "Dickson", "Oyelaran"], rng)
     count = int(_TEMPLATE_SHARE * chosen.sum())
     written = written.take(generator.permutation(len(written))[:count])
     return joined([rows.take(chosen), written])
 
 
 def shortened(rows: Rows, teacher: Scorer) -> Rows:
-    """A long English row stands as its worst passage, which is what the transformer will read."""
+    """Cuts a long English row to its worst passage, which is what the transformer will read."""
     texts = list(rows.texts)
     long = [row for row, text in enumerate(texts) if len(text) > _PASSAGE and rows.english[row]]
     cut = [passages(texts[row], _PASSAGE) for row in long]

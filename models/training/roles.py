@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from ..text import context
 from ..text.vocabulary import MARKS, Tokens, Vocabulary
-from .rows import Rows
-from .written import listed
+from .examples import Rows
+from .templates import listed
 
 _LEAST_USES = 5
 # Of the comments that use a word: the share that are abusive, and that are obscene or hateful.

@@ -17,9 +17,9 @@ from ..loading import check_device, model_folder
 from ..recipes import Recipe, find_recipe
 from ..scorer import LABELS, ModelError
 from .distilling import with_labels
+from .examples import Rows
 from .fitting import Fitted, fit
 from .job import Job
-from .rows import Rows
 from .search import search
 
 _FINE_TUNING_PACE = 0.25
@@ -45,7 +45,7 @@ def train(request: Request, progress: Progress) -> Fitted:
     check_device(request.device)
     base = read_model(model_folder(request.base)) if request.base else None
     if request.teacher and not request.teacher.startswith("hf:"):
-        read_model(model_folder(request.teacher))  # It is not asked until much has been trained.
+        read_model(model_folder(request.teacher))  # Fail now, and not after hours of training.
     recipe = _recipe(request, base)
     if base and base.first and (recipe.refer or recipe.distil != "none"):
         base = base.first

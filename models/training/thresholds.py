@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from ..scorer import HARMS
 from .calibration import known_columns
-from .rows import Rows
+from .examples import Rows
 
 Thresholds = dict[str, dict[str, float]]
 

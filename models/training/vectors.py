@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from ..loading import find_device
 from ..scorer import ModelError
 from ..text.lexicon import STEM_END
+from .disk_cache import cached
 from .job import Job
-from .remembered import remembered
 
 _COMPONENTS = 96
 
@@ -103,7 +103,7 @@ def _from_transformer(job: Job, source: str, words: Sequence[str]) -> NDArray[np
                 vectors[rows] = torch.cat([first, last], dim=1).cpu().numpy()
         return vectors
 
-    layers = np.hsplit(remembered(job, f"vectors of {source}", words, compute), 2)
+    layers = np.hsplit(cached(job, f"vectors of {source}", words, compute), 2)
     return np.hstack([_principal_components(layer) for layer in layers])
 
 

@@ -9,7 +9,7 @@ from ..text.characters import START, folded_words
 from ..text.context import STAND_INS
 from ..text.lexicon import STEM_END, STEM_LENGTHS, UNKNOWN
 from ..text.vocabulary import MARKS, Vocabulary
-from .rows import Rows
+from .examples import Rows
 
 # A disguised spelling stays out, so that it is read as the word that it hides.
 _PLAIN = re.compile(r"(?!.*(.)\1\1)[a-z]{1,20}(?:'[a-z]{1,2})?")

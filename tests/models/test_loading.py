@@ -9,8 +9,8 @@ import pytest
 import torch
 
 from douse.models.loading import load_scorer, model_folder
+from douse.models.neural.gpu_precision import in_fastest_precision
 from douse.models.neural.networks import Network
-from douse.models.neural.placing import placed
 from douse.models.scorer import LABELS, ModelError
 from support.padding import flagged
 
@@ -150,10 +150,10 @@ def test_a_form_that_gets_one_row_wrong_is_passed_over(faulty, chosen, monkeypat
     monkeypatch.setattr(Network, "forward", on_a_faulty_device)
     monkeypatch.setattr(torch.backends.cudnn, "enabled", True)
     if chosen:
-        assert form(placed(network, 1000, torch.device("cpu"))) == chosen
+        assert form(in_fastest_precision(network, 1000, torch.device("cpu"))) == chosen
     else:
         with pytest.raises(ModelError, match="other scores than the CPU"):
-            placed(network, 1000, torch.device("cpu"))
+            in_fastest_precision(network, 1000, torch.device("cpu"))
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")

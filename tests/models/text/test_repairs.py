@@ -6,8 +6,8 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from douse.models.text.joined import Splitter
-from douse.models.text.slips import LONGEST_WORD, Speller
+from douse.models.text.segmentation import Splitter
+from douse.models.text.spelling import LONGEST_WORD, Speller
 from douse.models.text.stems import Stems
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy.special import expit
 
 from douse.models.training.calibration import calibration
-from douse.models.training.rows import Rows
+from douse.models.training.examples import Rows
 from douse.models.training.thresholds import harm_thresholds, toxicity_thresholds
 
 

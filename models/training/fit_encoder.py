@@ -19,7 +19,7 @@ from .checkpoints import restore_checkpoint, save_checkpoint
 from .job import Job
 from .precision import fast_precision
 from .pretrained import pretrained
-from .teachers import opinions_of
+from .teachers import scores_of
 
 _RUN = 8
 """A batch is runs of so many equally long rows, for which attention takes one call."""
@@ -38,7 +38,7 @@ def fit_encoder(recipe: Recipe, job: Job) -> Model:
         job.vectors[0], recipe, job.labels, job.train.texts, teacher.vocabulary
     )
     epochs = _Epochs(recipe, job, Pieces(start.pieces, start.vocabulary), teacher)
-    trainer = _Trainer(recipe, job, start)
+    trainer = _EncoderTrainer(recipe, job, start)
     done = (0, 0)
     if checkpoint.exists():
         done = restore_checkpoint(checkpoint, trainer.parts)["done"]
@@ -76,7 +76,7 @@ class _Epochs:
         if self._doubts is not None:
             rows = mixture.drawn(rows, labels, self._doubts, recipe.draws, seed)
         rows = mixture.shortened(rows, self._teacher)
-        opinions = opinions_of(self._teacher, rows.texts, labels)
+        opinions = scores_of(self._teacher, rows.texts, labels)
         opinions[~(rows.english | self._multilingual)] = np.nan
         targets, weights = mixture.completed(rows, labels, opinions)
         texts = mixture.hardened(rows, labels, seed) if recipe.harden else rows.texts
@@ -96,7 +96,7 @@ class _Epochs:
         return [([firsts[row] for row in own], targets[own], weights[own]) for own in batches]
 
 
-class _Trainer:
+class _EncoderTrainer:
     def __init__(self, recipe: Recipe, job: Job, start: Model) -> None:
         self._device = find_device(job.device)
         weights = {name: torch.tensor(array) for name, array in start.all_floats().items()}

@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from ..folder import Model
 from ..text.vocabulary import Tokens
 from ..windowed import WindowedScorer
-from .batches import by_length, end_to_end
+from .batching import by_length, end_to_end
 from .gate import Gate, Phrases
+from .gpu_precision import in_fastest_precision
 from .networks import Network
-from .placing import placed
 
 
-class NeuralScorer(WindowedScorer):
+class NetworkScorer(WindowedScorer):
     chunk_characters = 1 << 20
 
     def __init__(self, model: Model, device: torch.device) -> None:
@@ -34,7 +34,7 @@ class NeuralScorer(WindowedScorer):
         self._network.load_state_dict({**weights, "embed.weight": embed.weight})
         self._device = device
         if device.type == "cuda":
-            self._network = placed(self._network, len(embed.weight), device)
+            self._network = in_fastest_precision(self._network, len(embed.weight), device)
         tokens, slack = (1 << 19, 1 << 17) if device.type == "cuda" else (1 << 12, 1 << 9)
         if model.architecture.encoder == "dilated":
             self._batches = partial(end_to_end, tokens=2 * tokens)
@@ -43,7 +43,7 @@ class NeuralScorer(WindowedScorer):
 
     @torch.inference_mode()
     def _window_logits(self, chunks: Iterator[Tokens]) -> NDArray[np.float32]:
-        with torch.autocast(self._device.type, enabled=False):  # A teacher is called under it.
+        with torch.autocast(self._device.type, enabled=False):  # Training may have it on.
             # A GPU's network is not waited for, so it works while the next chunk is prepared.
             return torch.cat([self._gated_logits(chunk) for chunk in chunks]).cpu().numpy()
 

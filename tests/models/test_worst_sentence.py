@@ -7,7 +7,7 @@ import pytest
 from scipy.special import expit
 
 from douse.models.loading import load_scorer
-from douse.models.sentences import with_worst_sentence
+from douse.models.worst_sentence import with_worst_sentence
 from support.padding import POLITE, flagged, padded
 
 LABELS = ("toxic", "insult")

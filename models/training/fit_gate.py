@@ -25,7 +25,7 @@ _ESTIMATE_WEIGHT = 60
 _ALARM_WEIGHT = 8
 _BURIALS = 2
 _HEADROOM = 3.0
-"""Between an estimate that is used and its label's mean, as near that a gate ranks texts poorly."""
+"""A gate ranks texts poorly near a label's mean logit, so it answers only this far below it."""
 _CAUTIONS = (2.0, 3.0, 4.0)
 _FLAGGED_FOR_EACH_MISS = 1000
 
@@ -40,7 +40,7 @@ def gated(model: Model, texts: Sequence[str], job: Job, epochs: int) -> Model:
         job.say(f"No gate: {len(flagged):,} flagged validation comments are too few to check one")
         return model
     means = logit(np.minimum(scores.mean(axis=0), review / 4))
-    gate = _fit(_lessons(model, network, texts, review, job.seed), model, means, job, epochs)
+    gate = _fit(_targets(model, network, texts, review, job.seed), model, means, job, epochs)
     for caution in _CAUTIONS:
         gate.caution.fill_(caution)
         learned = {name: each.numpy() for name, each in gate.state_dict(prefix=PREFIX).items()}
@@ -53,16 +53,16 @@ def gated(model: Model, texts: Sequence[str], job: Job, epochs: int) -> Model:
     return model
 
 
-class _Lessons(NamedTuple):
+class _Targets(NamedTuple):
     tokens: Tokens
     logits: np.ndarray
     alarm: np.ndarray
     """From 0 to 1: whether the text is flagged, or holds a word or a sentence that alone is."""
 
 
-def _lessons(
+def _targets(
     model: Model, network: LogitScorer, texts: Sequence[str], review: np.ndarray, seed: int
-) -> _Lessons:
+) -> _Targets:
     # Every word alone too, or the gate would never meet the rarest.
     texts = [*texts, *model.vocabulary.words]
     logits = network.logits(texts)
@@ -80,7 +80,7 @@ def _lessons(
     alarm = np.pad(expit(2 * excess + 2), (0, len(buried)), constant_values=1)
     alarm = np.maximum(alarm, np.maximum.reduceat(rude[tokens.ids], tokens.starts))
     (short,) = (tokens.lengths <= model.architecture.window).nonzero()
-    return _Lessons(tokens.take(short), logits[short], alarm[short, None])
+    return _Targets(tokens.take(short), logits[short], alarm[short, None])
 
 
 def _buried(abuse: list[str], clean: list[str], rng: random.Random) -> list[str]:
@@ -92,8 +92,8 @@ def _buried(abuse: list[str], clean: list[str], rng: random.Random) -> list[str]
     return [f"{some_words()} {text} {some_words()}" for text in abuse * _BURIALS]
 
 
-def _fit(lessons: _Lessons, model: Model, mean_logits: np.ndarray, job: Job, epochs: int) -> Gate:
-    arrays = (model.weights["table"], lessons.logits, lessons.alarm, mean_logits)
+def _fit(targets: _Targets, model: Model, mean_logits: np.ndarray, job: Job, epochs: int) -> Gate:
+    arrays = (model.weights["table"], targets.logits, targets.alarm, mean_logits)
     table, logits, alarm, means = (torch.from_numpy(each).float() for each in arrays)
     torch.manual_seed(job.seed)
     draws = np.random.default_rng(job.seed)
@@ -109,7 +109,7 @@ def _fit(lessons: _Lessons, model: Model, mean_logits: np.ndarray, job: Job, epo
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _RATE, steps, pct_start=0.1)
     for _ in job.track(range(steps), "gate"):
         rows = draws.integers(len(logits), size=_BATCH)
-        ids, *spans = map(torch.from_numpy, Phrases.of(lessons.tokens.take(rows)))
+        ids, *spans = map(torch.from_numpy, Phrases.of(targets.tokens.take(rows)))
         distinct, places = ids.unique(return_inverse=True)
         estimates, doubts = gate(gate.features(table[distinct]), places, *spans)
         loss = cross_entropy(estimates / _TEMPERATURE, flattened[rows], estimate_costs[rows])

@@ -14,8 +14,8 @@ from transformers import (
     RobertaForSequenceClassification,
 )
 
+from douse.models.huggingface import load_huggingface
 from douse.models.scorer import LABELS, ModelError
-from douse.models.transformer import load_transformer
 
 CPU = torch.device("cpu")
 WORDS = "[UNK] [PAD] [CLS] [SEP] [MASK] a you are kind idiot thanks [ ] sep"
@@ -46,7 +46,7 @@ def logits(model, text):
 
 
 def load(folder):
-    return load_transformer(str(folder), CPU)
+    return load_huggingface(str(folder), CPU)
 
 
 def test_detoxify_names_map_to_our_labels_in_our_order(tmp_path):
@@ -172,4 +172,4 @@ def test_a_damaged_or_missing_folder_is_refused(tmp_path):
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(ModelError, match=r"douse\[transformers\]"):
-        load_transformer("unitary/toxic-bert", CPU)
+        load_huggingface("unitary/toxic-bert", CPU)

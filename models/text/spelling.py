@@ -1,4 +1,4 @@
-"""Corrects words that are one slip from a likely one: a letter dropped, added, changed or moved.
+"""Corrects words that are one typo from a likely one: a letter dropped, added, changed or moved.
 
 Two words are that near if they share a key. A word's keys stand for its letters in any order
 between the first and the last, for its spelling, and for its spelling less each letter but the
@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 LONGEST_WORD = 24
 
 _WHOLE_KEYS = 2
-"""So many of a word's keys, the first, leave no letter out."""
+"""The number of a word's keys that leave no letter out. They come first."""
 _WORDS_AT_ONCE = 4096
-_SIEVE_BITS = 20
+_FILTER_BITS = 20
 
 
 class Speller:
@@ -29,8 +29,8 @@ class Speller:
         self._keys, firsts = np.unique(keys[order], return_index=True)
         self._owners = owners[order[firsts]]
         # Few keys are shared, and this rules most out faster than a search would.
-        self._sieve = np.zeros(1 << _SIEVE_BITS, np.bool_)
-        self._sieve[_slots(self._keys)] = True
+        self._filter = np.zeros(1 << _FILTER_BITS, np.bool_)
+        self._filter[_slots(self._keys)] = True
 
     def correct(self, words: Iterable[str]) -> dict[str, str]:
         """The correction of each word that has one. All are of lower-case ASCII letters."""
@@ -47,7 +47,7 @@ class Speller:
     def _shared_keys(self, words: Sequence[str]) -> Iterable[tuple[int, int, int]]:
         """For each: which word has it, which of that word's keys it is, and which likely word."""
         keys, owners, kinds = _keys(words)
-        (sifted,) = self._sieve.take(_slots(keys)).nonzero()
+        (sifted,) = self._filter.take(_slots(keys)).nonzero()
         keys = keys[sifted]
         places = self._keys.searchsorted(keys)
         shared = self._keys.take(places, mode="clip") == keys
@@ -66,7 +66,7 @@ def _keys(words: Sequence[str]) -> tuple[NDArray[np.uint64], NDArray[np.int64], 
 
 
 def _slots(keys: NDArray[np.uint64]) -> NDArray[np.int64]:
-    return (keys >> 64 - _SIEVE_BITS).view(np.int64)
+    return (keys >> 64 - _FILTER_BITS).view(np.int64)
 
 
 def _random(seed: bytes, count: int) -> list[int]:

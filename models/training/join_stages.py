@@ -12,7 +12,7 @@ from ..recipes import Recipe
 from ..scorer import ModelError
 from ..two_stage import FOREIGN, REFERRAL, TwoStageScorer
 from .calibration import calibration, rescaled
-from .foreign import foreign_evidence
+from .fit_non_english import foreign_evidence
 from .job import Job
 from .pretrained import pulled_back
 

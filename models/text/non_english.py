@@ -1,4 +1,4 @@
-"""Finds text that an English model cannot vouch for, however short or however padded."""
+"""Detects text that is not English, even if it is short or surrounded by English."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -9,21 +9,21 @@ from multiprocessing.connection import Connection
 import joblib
 import numpy as np
 
-from .text.vocabulary import Vocabulary
-from .text.windows import Cutter, Windows, chunked
+from .vocabulary import Vocabulary
+from .windows import Windower, Windows, chunked
 
-_MOST_PROCESSES = 12
-"""With more, the process that feeds them is the limit."""
+_MAX_PROCESSES = 12
+"""With more, the parent process is the bottleneck."""
 _LEAST_PIECE, _LARGEST_PIECE = 1 << 14, 1 << 17
 """In characters."""
 
 
-class Encoders:
-    """The processes start with the first large batch. Each ends when its link is closed."""
+class WindowerPool:
+    """The processes start with the first large batch. Each ends when its pipe is closed."""
 
-    def __init__(self, cutter: Cutter, processes: int | None = None) -> None:
-        self._cutter = cutter
-        self._processes = processes or min(joblib.cpu_count() - 1, _MOST_PROCESSES)
+    def __init__(self, windower: Windower, processes: int | None = None) -> None:
+        self._windower = windower
+        self._processes = processes or min(joblib.cpu_count() - 1, _MAX_PROCESSES)
         self._idle: list[Connection] = []
 
     def cut(self, texts: Sequence[str], by_sentence: bool = False) -> Iterator[Windows]:
@@ -31,7 +31,7 @@ class Encoders:
         characters = sum(map(len, texts))
         if self._processes < 2 or characters < 4 * _LEAST_PIECE:
             for chunk in chunked(texts, 8 * _LARGEST_PIECE):
-                yield self._cutter.cut(chunk, by_sentence)
+                yield self._windower.cut(chunk, by_sentence)
             return
         # After a failure the links are dropped, so that no reply is taken for a later batch's.
         links, self._idle = self._idle or self._start(), []
@@ -59,7 +59,7 @@ class Encoders:
             with theirs:
                 context.Process(target=_serve, args=(theirs,), daemon=True).start()
             links.append(ours)
-        vocabulary, *rest = self._cutter
+        vocabulary, *rest = self._windower
         for link in links:
             link.send((vocabulary.words, vocabulary.rude, *rest))
         return links
@@ -70,6 +70,6 @@ def _serve(link: Connection) -> None:
     os.setpgid(0, 0)
     with suppress(EOFError, ConnectionError):
         words, rude, *rest = link.recv()
-        cutter = Cutter(Vocabulary(words, rude), *rest)
+        windower = Windower(Vocabulary(words, rude), *rest)
         while True:
-            link.send(cutter.cut(*link.recv()))
+            link.send(windower.cut(*link.recv()))

@@ -1,4 +1,4 @@
-"""Keeps a transformer's results on disk, as they can take longer than the training itself."""
+"""Caches a transformer's results on disk, as they can take longer than the training itself."""
 
 import hashlib
 import re
@@ -12,7 +12,7 @@ from .job import Job
 _STEP = 4096
 
 
-def remembered(
+def cached(
     job: Job, name: str, texts: Sequence[str], compute: Callable[[list[str]], np.ndarray]
 ) -> np.ndarray:
     """`compute(texts)`, less what an interrupted run has already computed."""

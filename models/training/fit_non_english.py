@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..text.characters import FOREIGN
-from ..text.foreign import CONCLUSIVE
+from ..text.non_english import CONCLUSIVE
 from ..text.vocabulary import UNKNOWN_ID, Vocabulary
 from ..text.windows import chunked
+from .examples import Rows
 from .hardening import disguised
-from .rows import Rows
 from .words import count_words, plain_words
 
 _LEAST_USES = 3

@@ -15,9 +15,9 @@ from ..recipes import Recipe
 from ..scorer import ModelError
 from ..text.context import FOUL, HOSTILE, HOSTILE_NOUN, OTHER, Context
 from ..text.vocabulary import Tokens, Vocabulary
+from .examples import Rows
 from .job import Job
 from .roles import choose_roles
-from .rows import Rows
 from .vectors import vectors_for
 
 _PHRASE_PENALTY = 4.0

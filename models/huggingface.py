@@ -26,7 +26,7 @@ _LONGEST_WINDOW = 512
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 32768}
 
 
-class TransformerScorer:
+class HuggingFaceScorer:
     """Reads a long comment in overlapping windows, and keeps each label's highest score."""
 
     def __init__(self, name: str, model: Any, tokenizer: Any, device: torch.device) -> None:
@@ -107,7 +107,7 @@ class TransformerScorer:
         return torch.stack(columns, 1).clamp(0, 1).cpu().numpy()
 
 
-def load_transformer(repo_or_folder: str, device: torch.device) -> TransformerScorer:
+def load_huggingface(repo_or_folder: str, device: torch.device) -> HuggingFaceScorer:
     """Loads safetensors weights only, and runs no code that comes with a model."""
     name = f"hf:{repo_or_folder}"
     try:
@@ -140,7 +140,7 @@ def load_transformer(repo_or_folder: str, device: torch.device) -> TransformerSc
         )
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise ModelError(f"cannot load {name}: it has no tokenizer files")
-    return TransformerScorer(name, model, tokenizer, device)
+    return HuggingFaceScorer(name, model, tokenizer, device)
 
 
 def _is_softmax(problem_type: str | None, classes: list[str]) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from ..encoders import Encoders
 from ..folder import Model
+from ..text.windower_pool import WindowerPool
 from ..text.windows import Windows
+from .network_scorer import NetworkScorer
 from .networks import Network
-from .scorer import NeuralScorer
 
 _GRAPH_ROWS = 64
 _GRAPH_STEPS = (32, 64, 128)
@@ -17,15 +17,15 @@ _GRAPH_STEPS = (32, 64, 128)
 _GRAPH_IDS = 1 << 15
 
 
-class GpuScorer(NeuralScorer):
+class GpuScorer(NetworkScorer):
     def __init__(self, model: Model, device: torch.device) -> None:
         super().__init__(model, device)
-        self._encoders = Encoders(self._cutter)
+        self._pool = WindowerPool(self._windower)
         with torch.cuda.device(device), torch.inference_mode():
             self._graphs = [_Graph(self._network, steps) for steps in _GRAPH_STEPS]
 
     def _cut(self, texts: Sequence[str], by_sentence: bool) -> Iterator[Windows]:
-        return self._encoders.cut(texts, by_sentence)
+        return self._pool.cut(texts, by_sentence)
 
     def _forward(self, ids: Tensor, starts: Tensor, lengths: Tensor, steps: int) -> Tensor:
         if len(starts) <= _GRAPH_ROWS and len(ids) <= _GRAPH_IDS:

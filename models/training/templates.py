@@ -1,4 +1,4 @@
-"""Fills the templates of written.toml."""
+"""Fills the templates of templates.toml."""
 
 import random
 import re
@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from ..scorer import AIMED
-from .rows import Rows
+from .examples import Rows
 
 _GRAMMAR = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 _INNERMOST = re.compile(r"\{([^{}]*)\}")
 _ARTICLE = re.compile(r"\ba(?= [aeiouAEIOU])")
 
 
-def written_rows(
+def template_rows(
     labels: Sequence[str], names: Sequence[str], rng: random.Random, *, contrasts: bool = True
 ) -> Rows:
     texts, targets = [], []

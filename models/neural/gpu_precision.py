@@ -1,6 +1,6 @@
-"""Moves a network to a GPU, in the fastest form that gives the CPU's results there.
+"""Moves a network to a GPU, in the fastest precision that gives the CPU's results there.
 
-cuDNN 9.19's LSTM of 48 cells is wrong in half precision, with no error, so no form is trusted.
+cuDNN 9.19's LSTM of 48 cells is wrong in half precision, with no error, so each is checked.
 """
 
 from copy import deepcopy
@@ -11,7 +11,7 @@ from torch import Tensor
 from ..scorer import ModelError
 from .networks import Network
 
-_FORMS = ((torch.float16, True), (torch.float32, True), (torch.float32, False))
+_PRECISIONS = ((torch.float16, True), (torch.float32, True), (torch.float32, False))
 """A precision, and whether cuDNN may be used."""
 _SHAPES = ((1, 16), (40, 64), (256, 16))
 """Rows and steps, by which a library chooses its kernel."""
@@ -20,9 +20,9 @@ _TOLERANCE = 0.04
 
 
 @torch.no_grad()
-def placed(network: Network, tokens: int, device: torch.device) -> Network:
+def in_fastest_precision(network: Network, tokens: int, device: torch.device) -> Network:
     expected = _probe(network, tokens, torch.device("cpu"))
-    for precision, cudnn in _FORMS:
+    for precision, cudnn in _PRECISIONS:
         torch.backends.cudnn.enabled &= cudnn
         moved = deepcopy(network).to(device, precision)
         if (_probe(moved, tokens, device) - expected).abs().max() <= _TOLERANCE:

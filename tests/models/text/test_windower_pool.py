@@ -7,11 +7,11 @@ import numpy as np
 import psutil
 import pytest
 
-from douse.models.encoders import Encoders
 from douse.models.text.vocabulary import MARKS, Vocabulary
-from douse.models.text.windows import Cutter
+from douse.models.text.windower_pool import WindowerPool
+from douse.models.text.windows import Windower
 
-CUTTER = Cutter(Vocabulary([*MARKS, "you", "idiot", "thanks"], ["idiot"]), window=40)
+WINDOWER = Windower(Vocabulary([*MARKS, "you", "idiot", "thanks"], ["idiot"]), window=40)
 TEXTS = [f"{'thanks ' * (size % 90)}you. 1d10t \ud83d {size}" for size in range(5000)]
 
 
@@ -25,26 +25,27 @@ def ids_of(chunks):
 
 
 def test_processes_give_the_same_ids_and_are_replaced_when_one_dies():
-    expected, others = ids_of([CUTTER.cut(TEXTS)]), set(multiprocessing.active_children())
-    encoders = Encoders(CUTTER, processes=2)
-    assert ids_of(encoders.cut(TEXTS[:5])) == expected[:5]
+    expected, others = ids_of([WINDOWER.cut(TEXTS)]), set(multiprocessing.active_children())
+    pool = WindowerPool(WINDOWER, processes=2)
+    assert ids_of(pool.cut(TEXTS[:5])) == expected[:5]
     assert set(multiprocessing.active_children()) == others
-    assert ids_of(encoders.cut(TEXTS)) == expected
-    by_sentence = [ids_of([CUTTER.cut(text.split(". "))]) for text in TEXTS]
-    assert ids_of(encoders.cut(TEXTS, True)) == [first + second for first, second in by_sentence]
-    next(encoders.cut(TEXTS[::-1]))  # A caller that stops halfway leaves replies unread.
-    assert ids_of(encoders.cut(TEXTS)) == expected
+    assert ids_of(pool.cut(TEXTS)) == expected
+    by_sentence = [ids_of([WINDOWER.cut(text.split(". "))]) for text in TEXTS]
+    assert ids_of(pool.cut(TEXTS, True)) == [first + second for first, second in by_sentence]
+    next(pool.cut(TEXTS[::-1]))  # A caller that stops halfway leaves replies unread.
+    assert ids_of(pool.cut(TEXTS)) == expected
     for process in set(multiprocessing.active_children()) - others:
         process.kill()
     with pytest.raises((EOFError, ConnectionError)):
-        list(encoders.cut(TEXTS))
-    assert ids_of(encoders.cut(TEXTS)) == expected
+        list(pool.cut(TEXTS))
+    assert ids_of(pool.cut(TEXTS)) == expected
 
 
 def test_no_process_outlives_a_killed_parent():
     code = (
-        "from douse.models.encoders import *; encoders = Encoders(Cutter(Vocabulary(), 99), 2);"
-        "list(encoders.cut(['x' * 1000] * 1000)); print(flush=True); input()"
+        "from douse.models.text.windower_pool import *;"
+        "pool = WindowerPool(Windower(Vocabulary(), 99), 2);"
+        "list(pool.cut(['x' * 1000] * 1000)); print(flush=True); input()"
     )
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as parent:

@@ -35,5 +35,5 @@ def end_to_end(lengths: NDArray[np.int64], tokens: int) -> Iterator[tuple[slice,
 
 
 def rounded_up(size: int, among: int) -> int:
-    """To one of so many sizes in each doubling: torch prepares a kernel for each that it meets."""
+    """To one of `among` sizes between powers of two, since torch prepares a kernel for each."""
     return size + -size % (1 << (size // (2 * among)).bit_length())

@@ -17,9 +17,9 @@ from ..scorer import ModelError
 from ..text.vocabulary import Tokens, Vocabulary
 from .checkpoints import restore_checkpoint, save_checkpoint
 from .embedder import Embedder
+from .examples import Rows
 from .job import History, Job
 from .precision import fast_precision
-from .rows import Rows
 from .vectors import vectors_for
 
 _WARM_UP = 0.03
@@ -35,7 +35,7 @@ def fit_network(
     checkpoint: Path,
 ) -> tuple[Model, History]:
     """The best epoch's model. Carries on from `checkpoint` if it exists, to the same result."""
-    trainer = _Trainer(recipe, job, vocabulary, tokens, rows)
+    trainer = _NetworkTrainer(recipe, job, vocabulary, tokens, rows)
     history: History = []
     best: dict[str, torch.Tensor] = {}
     if checkpoint.exists():
@@ -66,7 +66,7 @@ def _epochs_since_best(history: History) -> int:
     return int(np.argmin(losses)) if losses else 0
 
 
-class _Trainer:
+class _NetworkTrainer:
     def __init__(
         self, recipe: Recipe, job: Job, vocabulary: Vocabulary, tokens: Tokens, rows: Rows
     ) -> None:
