@@ -1,19 +1,26 @@
 """`douse score`."""
 
+import gc
 import os
 import select
 import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from ...models.explain import unfold
+from ...models.scorer import Scorer
+from ...schemas.environment import load_settings
 from ...schemas.errors import UserError
+from ...schemas.verdict import Verdict
+from ...schemas.wire import encode
+from ..core.moderator import Moderator
+from ..core.prepare.body import MAX_TEXT_LENGTH
+from ..core.prepare.documents import Preparer
+from ..display import describe_reasons, printable
+from ..process import configure_torch
 from .options import Device, Json, Model
-
-if TYPE_CHECKING:
-    from ...models.scorer import Scorer
-    from ...schemas.verdict import Verdict
 
 _CHUNK_BYTES = 2**20
 
@@ -34,15 +41,7 @@ def score(
     device: Device = None,
 ) -> None:
     """Give verdicts for some texts. Needs neither Kafka nor Redis."""
-    import gc
-
     gc.disable()  # Sweeping the heap while torch is imported is a fifth of a cold start.
-
-    from ...schemas.environment import load_settings
-    from ...schemas.wire import encode
-    from ..core.moderator import Moderator
-    from ..core.prepare.documents import Preparer
-    from ..process import configure_torch
 
     if unfold and as_json:
         raise UserError("--unfold draws a chart, so it cannot go with --json")
@@ -105,8 +104,7 @@ def _lines(data: bytearray) -> list[str]:
         raise UserError("stdin is not UTF-8 text: convert it, as with iconv") from None
 
 
-def _describe(text: str, verdict: "Verdict") -> str:
-    from ..display import describe_reasons, printable
+def _describe(text: str, verdict: Verdict) -> str:
 
     coloured = sys.stdout.isatty()
     text = printable(text)
@@ -127,10 +125,7 @@ def _describe(text: str, verdict: "Verdict") -> str:
     return "\n        ".join(lines)
 
 
-def _print_unfolding(scorer: "Scorer", text: str, verdict: "Verdict") -> None:
-    from ...models.explain import unfold
-    from ..core.prepare.body import MAX_TEXT_LENGTH
-    from ..display import printable
+def _print_unfolding(scorer: Scorer, text: str, verdict: Verdict) -> None:
 
     label = max(verdict["scores"], key=verdict["scores"].__getitem__)
     print(f"        {label}, as the comment unfolds:")

@@ -4,6 +4,9 @@ from typing import Annotated
 
 import typer
 
+from ...schemas.environment import load_settings
+from ..http.server import run
+from ..observe.logs import configure_logging
 from .options import Device, Model
 
 
@@ -16,8 +19,6 @@ def serve(
     device: Device = None,
 ) -> None:
     """Give verdicts over HTTP, and stand in for the Perspective API. Needs no Kafka."""
-    from ...schemas.environment import load_settings
-
     settings = load_settings(
         {
             "DOUSE_HTTP__PORT": port,
@@ -26,9 +27,5 @@ def serve(
             "DOUSE_DEVICE": device,
         }
     )
-
-    from ..http.server import run
-    from ..observe.logs import configure_logging
-
     configure_logging(settings.log)
     run(settings)

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 from typer.testing import CliRunner
 
-from douse.workers.cli.main import app
+from douse.workers.cli.main import application
 from douse.workers.offline.replay.files import Files
 from support.replays import community, read_lines, refusal, replayed, write_word_model
 
@@ -33,7 +33,7 @@ def tune(tmp_path, monkeypatch):
     def run(*arguments, env=None):
         env = {name: None for name in os.environ if name.startswith("DOUSE_")} | (env or {})
         arguments = ["tune", *map(str, arguments), "--json"]
-        done = CliRunner().invoke(app, arguments, env=env, catch_exceptions=False)
+        done = CliRunner().invoke(application("tune"), arguments, env=env, catch_exceptions=False)
         return json.loads(done.stdout)
 
     return run
