@@ -5,11 +5,11 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
+from io import StringIO
 from pathlib import Path
 from typing import Any, get_args
 
-from dotenv.parser import parse_stream
-from dotenv.variables import parse_variables
+from dotenv import dotenv_values
 from pydantic import SecretStr, ValidationError
 
 from .errors import UserError
@@ -17,6 +17,7 @@ from .settings import Section, Settings, Thresholds
 from .verdict import Label
 
 _PREFIX = "DOUSE_"
+_OUR_LINE = re.compile(r"\s*(?:export\s+|set\s+|\$env:)?'?(DOUSE_[^\s=']*)'?\s*(=)?", re.IGNORECASE)
 _COMMUNITY = re.compile(r"DOUSE_COMMUNITIES__(.+)__([^_]+__.+)", re.IGNORECASE)
 # What Kubernetes injects for a Service called douse, douse-redis and so on.
 _SERVICE_LINK = re.compile(
@@ -51,21 +52,14 @@ def load_settings(flags: Mapping[str, object] = {}) -> Settings:
 
 def read_env_file(path: Path) -> dict[str, str]:
     """A dotenv file's entries. A DOUSE_* line that cannot be read is an error, not a skip."""
-    entries: dict[str, str] = {}
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            bindings = list(parse_stream(file))
+        text = path.read_text("utf-8-sig")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8 text: save it as UTF-8") from None
-    for binding in bindings:
-        if binding.key is not None and binding.value is not None:
-            known = {**entries, **os.environ}
-            atoms = parse_variables(binding.value)
-            entries[binding.key] = "".join(atom.resolve(known) for atom in atoms)
-        elif (binding.error or binding.key) and _PREFIX in binding.original.string.upper():
-            text = binding.original.string
-            line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
-            raise UserError(f"{path}, line {line}: write it as NAME=value")
+    entries = {k: v for k, v in dotenv_values(stream=StringIO(text)).items() if v is not None}
+    for number, line in enumerate(text.split("\n"), 1):
+        if (ours := _OUR_LINE.match(line)) and not (ours[2] and ours[1] in entries):
+            raise UserError(f"{path}, line {number}: write it as NAME=value")
     return entries
 
 
