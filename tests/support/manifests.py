@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from support.deployment import process_env
-from support.tools import require
+from support.tools import missing, require
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "deploy" / "chart"
@@ -44,12 +44,21 @@ def pod_environment(objects, command):
     return variables | {e["name"]: e["value"] for e in container(objects, command)["env"]}
 
 
+def _compose():
+    """Docker's client may come without the plugin, and Compose 1 cannot write JSON."""
+    for command in (["docker-compose"], ["docker", "compose"]):
+        if shutil.which(command[0]):
+            asked = subprocess.run([*command, "version", "--short"], capture_output=True, text=True)
+            if asked.returncode == 0 and not asked.stdout.startswith("1."):
+                return command
+    return missing("needs Docker Compose 2 or newer")
+
+
 def render_compose(folder, dotenv=""):
     """The services of a copy of the file, away from any deploy/.env of the developer's."""
     shutil.copy(ROOT / "deploy" / "compose.yaml", folder)
     if dotenv:
         (folder / ".env").write_text(dotenv)
-    alone = shutil.which("docker-compose")
-    compose = [alone] if alone else [require("docker"), "compose"]
+    compose = _compose()
     arguments = ["--profile", "http", "config", "--format", "json"]
     return json.loads(output(*compose, *arguments, cwd=folder, env=process_env({})))["services"]
