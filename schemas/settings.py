@@ -49,6 +49,12 @@ def _redis_url(url: SecretStr) -> SecretStr:
     return url
 
 
+def _registry_url(url: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"https?://[^\s,@]+(, *https?://[^\s,@]+)*", url.get_secret_value()):
+        raise ValueError("needs an http:// or https:// URL, with no credentials in it")
+    return url
+
+
 Off = BeforeValidator(_off_is_none)
 Duration = Annotated[float, Field(gt=0, le=_TEN_YEARS), BeforeValidator(_in_seconds)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -109,6 +115,21 @@ class Redis(Section):
     url: Annotated[SecretStr, AfterValidator(_redis_url)] = SecretStr("redis://localhost:6379/0")
     timeout: Duration = 3.0
     optional: bool = False
+
+
+class Registry(Section):
+    """A schema registry with Confluent's API."""
+
+    url: Annotated[SecretStr, AfterValidator(_registry_url)] | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    ca_file: FilePath | None = None
+
+    @model_validator(mode="after")
+    def _credentials_are_whole(self) -> Self:
+        if bool(self.username) != bool(self.password):
+            raise ValueError("USERNAME and PASSWORD go together")
+        return self
 
 
 class Fields(Section):
@@ -214,6 +235,7 @@ class Settings(Thresholds):
     kafka: Kafka = Kafka()
     topics: Topics = Topics()
     redis: Redis = Redis()
+    registry: Registry = Registry()
     fields: Fields = Fields()
     escalation: Escalating = Escalating()
     fallback: Fallback = Fallback()

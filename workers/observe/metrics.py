@@ -62,6 +62,7 @@ ESCALATIONS = Counter("douse_escalations", "Changes of an author's level", ["lev
 DECISIONS = Counter("douse_decisions", "Moderators' decisions read")
 DEAD_LETTERS = Counter("douse_dead_letters", "Records sent to the dead-letter topic")
 TOMBSTONES = Counter("douse_tombstones", "Records without a value, which are skipped")
+SKIPPED = Counter("douse_skipped", "Change events with no text to judge", ["reason"])
 MODEL_FAILURES = Counter("douse_model_failures", "Batches that the model failed on", ["cause"])
 BREAKER_OPEN = Gauge("douse_breaker_open", "1 while the fallback stands in for the model")
 SHEDDING = Gauge("douse_shedding", "1 while load is shed to the fallback")
