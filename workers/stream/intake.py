@@ -9,15 +9,14 @@ from ...schemas.settings import Settings
 from ...schemas.wire import parse_json
 from ..core.prepare.documents import Preparer, prepare_decision
 from .dead_letters import dead_letter
-from .outbox import Output
-from .records import Fetched
+from .kafka_records import Fetched, Outgoing
 
 
 @dataclass
 class Intake:
     comments: list[Comment] = field(default_factory=list)
     decisions: list[Decision] = field(default_factory=list)
-    dead: list[Output] = field(default_factory=list)
+    dead: list[Outgoing] = field(default_factory=list)
     tombstones: int = 0
 
 
