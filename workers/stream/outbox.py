@@ -1,1 +1,0 @@
-from .kafka_records import Outgoing as Output  # noqa: F401

@@ -1,1 +1,0 @@
-from .kafka_records import Fetched  # noqa: F401
