@@ -1,6 +1,7 @@
 """Every setting, with its default. `environment` reads them from DOUSE_* variables."""
 
 import re
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,6 +13,8 @@ from pydantic import (
     Field,
     FilePath,
     SecretStr,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -41,6 +44,10 @@ def _broker_list(value: str) -> str:
         if not match or int(match[1] or 0) > 65535:
             raise ValueError("needs HOST:PORT, or several with commas between")
     return ",".join(brokers)
+
+
+def _network_list(value: str) -> str:
+    return ",".join(str(ip_network(network.strip())) for network in value.split(","))
 
 
 def _redis_url(url: SecretStr) -> SecretStr:
@@ -217,6 +224,20 @@ class Http(Section):
     idle_timeout: Duration = 75.0
 
 
+class Desk(Section):
+    enabled: bool = False
+    retention: Duration = 30 * 86400.0
+    capacity: Count = 100_000
+    proxy_header: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")] | None = None
+    proxy_addresses: Annotated[str, AfterValidator(_network_list)] | None = None
+
+    @model_validator(mode="after")
+    def _proxy_is_named(self) -> Self:
+        if bool(self.proxy_header) != bool(self.proxy_addresses):
+            raise ValueError("PROXY_HEADER and PROXY_ADDRESSES go together")
+        return self
+
+
 class Log(Section):
     level: Annotated[
         Literal["debug", "info", "warning", "error"], BeforeValidator(lambda v: str(v).lower())
@@ -243,7 +264,15 @@ class Settings(Thresholds):
     dead: Dead = Dead()
     metrics: Metrics = Metrics()
     http: Http = Http()
+    desk: Desk = Desk()
     log: Log = Log()
+
+    @field_validator("desk")
+    @classmethod
+    def _desk_waits_for_redis(cls, desk: Desk, info: ValidationInfo) -> Desk:
+        if desk.enabled and info.data.get("redis", Redis()).optional:
+            raise ValueError("the queue would lose comments under DOUSE_REDIS__OPTIONAL: unset it")
+        return desk
 
     def namespaced(self, name: str) -> str:
         return f"{self.namespace}.{name}" if self.namespace else name

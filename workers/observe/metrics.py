@@ -83,6 +83,19 @@ SCORES = BulkHistogram(
 )
 HTTP_REQUESTS = Counter("douse_http_requests", "Requests answered", ["route", "status"])
 HTTP_SECONDS = Histogram("douse_http_seconds", "Time to answer", ["route"], buckets=_SECONDS)
+DESK_WAITING = Gauge("douse_desk_waiting", "Comments that await a moderator", ["list"])
+DESK_AGE = Gauge("douse_desk_oldest_seconds", "Age of the oldest comment to review")
+DESK_DROPPED = Gauge(
+    "douse_desk_dropped",
+    "Comments to review that left the queue unseen, today and yesterday",
+    ["cause"],
+)
+DESK_RULINGS = Gauge(
+    "douse_desk_rulings",
+    "Rulings by rule or model: `recent` is today and yesterday, `earlier` the 28 days before",
+    ["kind", "name", "decision", "period"],
+)
+DESK_UNDELIVERED = Gauge("douse_desk_undelivered_seconds", "Age of the oldest ruling not passed on")
 
 for _part in ("model", "history"):
     DEGRADED.labels(_part)
