@@ -51,8 +51,11 @@ def _network_list(value: str) -> str:
 
 
 def _redis_url(url: SecretStr) -> SecretStr:
-    if not url.get_secret_value().startswith(("redis://", "rediss://", "unix://")):
-        raise ValueError("needs a URL that starts with redis://, rediss:// or unix://")
+    if not re.match(r"(rediss?(\+sentinel|\+cluster)?|unix)://", url.get_secret_value()):
+        raise ValueError(
+            "needs a URL that starts with redis://, rediss://, unix://, redis+sentinel:// or "
+            "redis+cluster://"
+        )
     return url
 
 
@@ -122,6 +125,7 @@ class Redis(Section):
     url: Annotated[SecretStr, AfterValidator(_redis_url)] = SecretStr("redis://localhost:6379/0")
     timeout: Duration = 3.0
     optional: bool = False
+    replicas: Annotated[int, Field(ge=0)] | None = None
 
 
 class Registry(Section):

@@ -115,7 +115,10 @@ def test_the_files_that_the_image_copies_build_a_package_that_scores(tmp_path):
     output(sys.executable, "-c", build, cwd=source)
     [wheel] = tmp_path.glob("*.whl")
     zipfile.ZipFile(wheel).extractall(installed)
-    for name in ("models/weights/default/weights.safetensors", "workers/core/history/exchange.lua"):
+    for name in (
+        "models/weights/default/weights.safetensors",
+        "workers/core/history/append_and_read.lua",
+    ):
         assert (installed / "douse" / name).is_file()
     # Without `site`, the checkout's editable install cannot fill in for a missing file.
     path = {"PYTHONPATH": os.pathsep.join([str(installed), *site.getsitepackages()])}

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from douse.workers.core.history.record import Record
+from douse.workers.core.history.record import AuthorRecord
 from douse.workers.core.history.store import LocalStore
 from douse.workers.core.moderator import Moderator
 from douse.workers.stream import admin
@@ -185,7 +185,7 @@ def test_authors_spread_over_partitions_and_workers_out_of_order(deployment):
         assert event["old_level"] == levels[event["author_id"]]
         levels[event["author_id"]] = event["new_level"]
     standings = {
-        author.id: Record(settings, (entry for _, entry in log.entries)).standing(time.time())
+        author.id: AuthorRecord(settings, (entry for _, entry in log.entries)).standing(time.time())
         for author, log in deployment.store.records()
     }
     assert +Counter({author: s["points"] for author, s in standings.items()}) == +points

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 
 import orjson
 
-from douse.workers.core.history.record import Record
+from douse.workers.core.history.record import AuthorRecord
 
 DAY = 86400
 SCRIPTED_TEXTS = {"fine": 85, "insult=0.6": 5, "insult=0.95": 6, "threat=0.99": 2, "toxic=0.9": 2}
@@ -57,13 +57,15 @@ def reconcile(deployment, comments, undisturbed, store):
     def points(logs):
         totals = defaultdict(lambda: None)
         for author, log in logs:
-            record = Record(undisturbed.settings.escalation, (entry for _, entry in log.entries))
+            record = AuthorRecord(
+                undisturbed.settings.escalation, (entry for _, entry in log.entries)
+            )
             totals[author] = record.counted(record.newest)
         return totals
 
     live = points(deployment.store.records())
     everybody = {(c["author_id"], ""): [] for c in comments}
-    expected = points(store.exchange(everybody, {}).items())
+    expected = points(dict(store.append_and_read(everybody, {})).items())
     faults = {
         "comments without a verdict": len(actions.keys() - delivered.keys()),
         "verdicts that differ": wrong,
