@@ -22,6 +22,7 @@ from .verdict import Label
 
 _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _TEN_YEARS = 3650 * 86400
+_EXTENSIONS = r"^[A-Za-z]+=[\w.:/-]+(,[A-Za-z]+=[\w.:/-]+)*$"
 
 
 def _off_is_none(value: Any) -> Any:
@@ -93,15 +94,25 @@ class Kafka(Section):
     ca_file: FilePath | None = None
     cert_file: FilePath | None = None
     key_file: FilePath | None = None
-    sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    sasl_mechanism: (
+        Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER", "AWS_MSK_IAM"] | None
+    ) = None
     username: str | None = None
     password: SecretStr | None = None
+    token_url: Annotated[str, Field(pattern=r"^https?://[^\s@]+$")] | None = None
+    scope: str | None = None
+    sasl_extensions: Annotated[str, Field(pattern=_EXTENSIONS)] | None = None
+    aws_region: Annotated[str, Field(pattern=r"^[a-z0-9-]+$")] | None = None
 
     @model_validator(mode="after")
     def _credentials_are_whole(self) -> Self:
         sasl = (self.sasl_mechanism, self.username, self.password)
-        if any(sasl) and not all(sasl):
+        if (self.sasl_mechanism == "AWS_MSK_IAM") != bool(self.aws_region):
+            raise ValueError("SASL_MECHANISM=AWS_MSK_IAM and AWS_REGION go together")
+        if any(sasl) and not all(sasl) and not self.aws_region:
             raise ValueError("SASL_MECHANISM, USERNAME and PASSWORD go together")
+        if (self.sasl_mechanism == "OAUTHBEARER") != bool(self.token_url):
+            raise ValueError("SASL_MECHANISM=OAUTHBEARER and TOKEN_URL go together")
         if self.key_file and not self.cert_file:
             raise ValueError("KEY_FILE needs CERT_FILE")
         return self

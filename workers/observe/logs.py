@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 
 from ...schemas.settings import Log
 
+_REPEAT_SECONDS = 10.0
+
 
 class _Formatter(logging.Formatter):
     def __init__(self, *, as_json: bool) -> None:
@@ -31,10 +33,28 @@ class _Formatter(logging.Formatter):
         return f"{line}\n{entry['exception']}" if "exception" in entry else line
 
 
+class _RepeatFilter(logging.Filter):
+    """A Kafka client logs every retry. Each of its messages passes once in a while."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._quiet_until: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name.partition(".")[0] not in ("aiokafka", "kafka"):
+            return True
+        line = record.pathname, record.lineno
+        if record.created < self._quiet_until.get(line, 0):
+            return False
+        self._quiet_until[line] = record.created + _REPEAT_SECONDS
+        return True
+
+
 def configure_logging(settings: Log) -> None:
     as_json = settings.format == "json" or (settings.format == "auto" and not sys.stderr.isatty())
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter(as_json=as_json))
+    handler.addFilter(_RepeatFilter())
     # Libraries stay at warnings whatever the setting: their debug lines hold whole records.
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.getLogger("douse").setLevel(settings.level.upper())

@@ -63,6 +63,10 @@ DECISIONS = Counter("douse_decisions", "Moderators' decisions read")
 DEAD_LETTERS = Counter("douse_dead_letters", "Records sent to the dead-letter topic")
 TOMBSTONES = Counter("douse_tombstones", "Records without a value, which are skipped")
 SKIPPED = Counter("douse_skipped", "Change events with no text to judge", ["reason"])
+LOST = Counter("douse_lost_records", "Records that Kafka deleted before they were read", ["topic"])
+OFFSET_RESETS = Counter(
+    "douse_offset_resets", "Committed offsets that Kafka's log no longer had", ["topic", "cause"]
+)
 MODEL_FAILURES = Counter("douse_model_failures", "Batches that the model failed on", ["cause"])
 BREAKER_OPEN = Gauge("douse_breaker_open", "1 while the fallback stands in for the model")
 SHEDDING = Gauge("douse_shedding", "1 while load is shed to the fallback")

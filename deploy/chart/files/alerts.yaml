@@ -44,6 +44,17 @@ groups:
         annotations:
           summary: Some records got no verdict. Fix the cause in their headers, then run douse redrive.
 
+      # A reset often comes at start-up, before the first scrape, where increase() cannot see it.
+      - alert: DouseRecordsLost
+        expr: >-
+          sum by (job, topic, cause) (
+            douse_offset_resets_total > douse_offset_resets_total offset 15m
+            or (douse_offset_resets_total unless douse_offset_resets_total offset 15m)
+          ) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Records of {{ $labels.topic }} may have gone unread ({{ $labels.cause }}). See the log, or douse status.
+
       - alert: DouseBlocksSurge
         expr: >-
           sum by (job) (increase(douse_comments_total{action="block"}[15m]))
