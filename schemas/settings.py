@@ -51,6 +51,14 @@ def _network_list(value: str) -> str:
     return ",".join(str(ip_network(network.strip())) for network in value.split(","))
 
 
+def _origin_list(value: str) -> str:
+    """As a browser spells them in its Origin header."""
+    origins = [origin.strip().lower().removesuffix("/") for origin in value.split(",")]
+    if not all(re.fullmatch(r"[a-z][a-z-]*://[\w.:\[\]-]+", origin) for origin in origins):
+        raise ValueError("needs origins such as https://forum.example, with commas between")
+    return ",".join(re.sub(r"^(https://.*):443$|^(http://.*):80$", r"\1\2", o) for o in origins)
+
+
 def _redis_url(url: SecretStr) -> SecretStr:
     if not re.match(r"(rediss?(\+sentinel|\+cluster)?|unix)://", url.get_secret_value()):
         raise ValueError(
@@ -232,6 +240,8 @@ class Http(Section):
     host: str = "127.0.0.1"
     port: Port = 8080
     api_key: SecretStr | None = None
+    origins: Annotated[str, AfterValidator(_origin_list)] | None = None
+    drop_unsupported_attributes: bool = False
     feedback_file: Path | None = None
     queue: Count = 20_000
     timeout: Duration = 10.0

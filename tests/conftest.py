@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 from douse.workers.cli.demo.services import EmbeddedBroker, embedded_redis
 from support.deployment import DOUSE, Deployment, process_env
@@ -64,6 +65,14 @@ def redis_url(tmp_path_factory):
     else:
         with embedded_redis() as url:
             yield url
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the session, since Playwright keeps an event loop running in this thread."""
+    chromium = require("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -21,18 +21,35 @@ class Access:
                 "set DOUSE_HTTP__API_KEY"
             )
         self._digest = _digest(key) if key else None
+        self._origins = frozenset(settings.origins.split(",") if settings.origins else ())
 
-    def check(self, request: web.Request) -> None:
+    def check(self, request: web.Request, *more_keys: str | None) -> None:
         if self._digest is None:
             # Any page that the user visits can make their browser post to a loopback address.
-            if "Origin" in request.headers:
-                raise Refusal(403, "Calls from a browser need a key: set DOUSE_HTTP__API_KEY.")
+            if "Origin" in request.headers and request.headers["Origin"] not in self._origins:
+                raise Refusal(
+                    403,
+                    "Calls from a browser need a key or a listed origin: set DOUSE_HTTP__API_KEY "
+                    "or DOUSE_HTTP__ORIGINS.",
+                )
             return
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        if scheme.lower() == "bearer" and self._matches(token.strip()):
-            return
-        if not self._matches(request.query.get("key", "")):
+        keys = [request.query.get("key"), request.headers.get("X-Goog-Api-Key"), *more_keys]
+        keys.append(token.strip() if scheme.lower() == "bearer" else None)
+        if not any(self._matches(key) for key in keys if key):
             raise Refusal(401, "The API key is missing or wrong: send ?key= or a bearer token.")
+
+    def cors_headers(self, request: web.Request) -> dict[str, str]:
+        """What lets a page of a listed origin make this request and read its answer."""
+        if (origin := request.headers.get("Origin", "")) not in self._origins:
+            return {"Vary": "Origin"} if self._origins else {}
+        return {
+            "Vary": "Origin",
+            "Access-Control-Allow-Origin": origin,
+            "Access-Control-Allow-Methods": "GET, POST",
+            "Access-Control-Allow-Headers": "Authorization, *",
+            "Access-Control-Max-Age": "3600",
+        }
 
     def _matches(self, offered: str) -> bool:
         return hmac.compare_digest(_digest(offered), self._digest or b"")

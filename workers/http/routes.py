@@ -9,6 +9,7 @@ from ..core.moderator import Moderator
 from .access import Access
 from .errors import Refusal
 from .perspective.analyzer import Analyzer
+from .perspective.batch import BatchEndpoint
 from .perspective.discovery import discovery_document
 from .perspective.feedback import Feedback
 from .scoring import Scoring
@@ -28,13 +29,18 @@ def application(
     settings = moderator.settings.http
     scoring = Scoring(moderator)
     moderation = Moderation(moderator, scoring, records)
-    feedback = Feedback(scoring, moderator.scorer.primary, settings.feedback_file)
+    perspective: dict[str, Endpoint] = {
+        "/v1alpha1/comments:analyze": Analyzer(scoring, moderator.scorer, settings).analyze,
+        "/v1alpha1/comments:suggestscore": Feedback(
+            scoring, moderator.scorer.primary, settings
+        ).suggest,
+    }
     endpoints: dict[str, Endpoint] = {
         "/v1/moderate": moderation.moderate,
         "/v1/decisions": moderation.decide,
-        "/v1alpha1/comments:analyze": Analyzer(scoring, moderator.scorer).analyze,
-        "/v1alpha1/comments:suggestscore": feedback.suggest,
     }
+    endpoints |= perspective
+    cross_origin = {*endpoints, "/batch", "/$discovery/rest"}
     openapi = openapi_document()
 
     def guarded(handler: Handler) -> Handler:
@@ -55,13 +61,23 @@ def application(
         return json_response(discovery_document(f"http{'s' * secure}://{request.host}/"))
 
     async def miss(request: web.Request) -> web.Response:
-        if request.path in endpoints:
+        if request.method == "OPTIONS" and request.path in cross_origin:
+            return web.Response(status=204)
+        if request.path in (*endpoints, "/batch"):
             refusal = Refusal(405, "Use POST.")
             refusal.headers = {"Allow": "POST"}
             raise refusal
         raise Refusal(404, f"No such route. POST to one of {', '.join(endpoints)}.")
 
+    async def allow_origin(request: web.Request, response: web.StreamResponse) -> None:
+        if request.path in cross_origin:
+            response.headers.update(access.cors_headers(request))
+
     app = web.Application()
+    if settings.origins:
+        app.on_response_prepare.append(allow_origin)
+    batch = traffic.with_body(BatchEndpoint(perspective, access).answer)
+    app.router.add_post("/batch", traffic.answered("/batch", batch))
     for path, endpoint in endpoints.items():
         app.router.add_post(path, traffic.answered(path, guarded(traffic.posted_to(endpoint))))
     pages = {probe.path: probe.handler for probe in probes}

@@ -1,7 +1,6 @@
 """What every request goes through: reading it, answering it, and counting it."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cache
@@ -10,14 +9,9 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ...schemas.comment import BadMessage
-from ...schemas.errors import UserError
 from ...schemas.wire import encode
-from ..core.history.store import HistoryUnavailable
 from ..observe import metrics
-from .errors import Refusal
-
-log = logging.getLogger(__name__)
+from .errors import Refusal, as_refusal
 
 MAX_BODY = 8 * 2**20
 _MOST_BYTES_IN_HAND = 128 * 2**20
@@ -48,12 +42,18 @@ class Traffic:
         self._draining = False
 
     def posted_to(self, endpoint: Endpoint) -> Handler:
+        async def answer(request: web.Request, body: bytes) -> web.Response:
+            return json_response(await endpoint(body, request.query))
+
+        return self.with_body(answer)
+
+    def with_body(self, answer: Callable[[web.Request, bytes], Awaitable[web.Response]]) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             chunks: list[bytes] = []
             try:
                 await self._read(request, chunks)
                 chunks[:] = [b"".join(chunks)]
-                return json_response(await endpoint(chunks[0], request.query))
+                return await answer(request, chunks[0])
             finally:
                 self._bytes -= sum(map(len, chunks))
 
@@ -74,6 +74,11 @@ class Traffic:
                 counter_for(response.status).inc()
                 seconds.observe(time.perf_counter() - started)
                 await _send(request, response, self._timeout)
+                # aiohttp would go on inflating a body that was refused, only to discard it.
+                unread = not request.content.is_eof() and "Content-Encoding" in request.headers
+                if unread and request.transport:
+                    request.protocol.force_close()
+                    request.content.set_exception(asyncio.CancelledError())
                 return response
             finally:
                 self._requests -= 1
@@ -119,7 +124,7 @@ async def _response_or_refusal(handler: Handler, request: web.Request) -> web.St
     try:
         return await handler(request)
     except Exception as error:
-        refusal = _as_refusal(error)
+        refusal = as_refusal(error)
         return json_response(refusal.envelope, refusal.code, refusal.headers)
 
 
@@ -134,19 +139,3 @@ async def _send(request: web.Request, response: web.StreamResponse, timeout: flo
         pass  # The client has gone.
     finally:
         cutoff.cancel()
-
-
-def _as_refusal(error: Exception) -> Refusal:
-    match error:
-        case Refusal():
-            return error
-        case BadMessage():
-            return Refusal(400, str(error))
-        case HistoryUnavailable():
-            return Refusal(503, "Redis is unavailable. It is safe to send this request again.")
-        case UserError():
-            log.error("%s", error)
-            return Refusal(503, str(error))
-        case _:
-            log.error("a request failed", exc_info=error)
-            return Refusal(500, "The server failed: see its log.")

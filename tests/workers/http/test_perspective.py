@@ -27,13 +27,7 @@ def suggestion(text, **values):
 
 def test_googles_client_scores_comments_with_the_shipped_model(open_door):
     door = open_door(SERVE, DOUSE_HTTP__API_KEY="secret")
-    client = discovery.build(
-        "commentanalyzer",
-        "v1alpha1",
-        developerKey="secret",
-        discoveryServiceUrl=f"{door.url}/$discovery/rest?version=v1alpha1",
-        static_discovery=False,
-    )
+    client = google_client(door, "secret")
 
     def scores(text):
         body = request(text, requestedAttributes={name: {} for name in ATTRIBUTES})
@@ -51,10 +45,101 @@ def test_googles_client_scores_comments_with_the_shipped_model(open_door):
     assert client.comments().suggestscore(body=feedback).execute()["clientToken"] == "t"
 
 
+def google_client(door, key):
+    url = f"{door.url}/$discovery/rest?version=v1alpha1"
+    options = {"developerKey": key, "discoveryServiceUrl": url, "static_discovery": False}
+    return discovery.build("commentanalyzer", "v1alpha1", **options)
+
+
+def test_googles_client_passes_a_batch(open_door):
+    door = open_door(DOUSE_HTTP__API_KEY="se+cret")
+    texts = {"rude é": "you idiot 😀", "kind" * 30: "thanks\n--\nFrom me", "empty": ""}
+    texts |= {str(number): "hello" for number in range(997)}
+
+    def run(key):
+        client, answers = google_client(door, key), {}
+        batch = client.new_batch_http_request(lambda id, *got: answers.update({id: got}))
+        comments = client.comments()
+        for name, text in texts.items():
+            batch.add(comments.analyze(body=request(text)), request_id=name)
+        batch.execute()
+        return answers
+
+    answers = run("se+cret")
+    assert answers.pop("empty")[1].error_details[0]["errorType"] == "COMMENT_EMPTY"
+    spans = [body["attributeScores"]["TOXICITY"]["spanScores"] for body, _ in answers.values()]
+    assert [span["score"]["value"] for [span] in spans] == [0.95] + [0.01] * 998
+    assert spans[0][0]["end"] == 12
+    with pytest.raises(HttpError) as refused:
+        run("wrong")
+    assert refused.value.status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (b"", 400),
+        (b"--b\r\n\r\nPOST /v1/moderate\r\n\r\n{}", 400),
+        (b"--b\r\n\r\n\xff\r\n--b--", 400),
+        (b"--b\n\nPOST /\n\n{}\n" * 1001 + b"--b--", 413),
+    ],
+    ids=["empty", "cut short", "not HTTP", "too many"],
+)
+def test_a_bad_batch_is_refused(door, body, status):
+    headers = {"Content-Type": "multipart/mixed; boundary=b"}
+    assert door.post("/batch", body, **headers).status == status
+
+
+def test_the_key_may_come_in_googles_header(open_door):
+    door = open_door(DOUSE_HTTP__API_KEY="secret")
+    answers = [door.post(ANALYZE, request(), **{"X-Goog-Api-Key": k}) for k in ("secret", "no")]
+    assert [answer.status for answer in answers] == [200, 401]
+
+
+def test_only_a_page_of_a_listed_origin_may_call(open_door, browser):
+    pages = open_door()
+    door = open_door(DOUSE_HTTP__ORIGINS=f"https://forum.example:443/, {pages.url}")
+    call = """([url, body]) => fetch(url, {method: "POST", body: JSON.stringify(body), headers: {
+        "Content-Type": "application/json", "X-Goog-Api-Key": "k", "Authorization": "Bearer k",
+    }}).then(answer => answer.status, () => "blocked")"""
+    with browser.new_page() as page:
+        page.goto(f"{pages.url}/healthz")
+        assert page.evaluate(call, [door.url + ANALYZE, request()]) == 200
+        assert page.evaluate(call, [door.url + ANALYZE, request("")]) == 400
+        page.goto(f"{door.url}/healthz")
+        assert page.evaluate(call, [pages.url + ANALYZE, request()]) == "blocked"
+    assert door.post(ANALYZE, request(), Origin="https://forum.example").status == 200
+    assert door.post(ANALYZE, request(), Origin="https://other.example").status == 403
+
+
+def test_a_server_can_drop_the_attributes_that_it_lacks(open_door):
+    door = open_door(DOUSE_HTTP__DROP_UNSUPPORTED_ATTRIBUTES="true")
+    body = request(requestedAttributes={"SPAM": {}, "TOXICITY": {}})
+    assert list(door.post(ANALYZE, body).body["attributeScores"]) == ["TOXICITY"]
+    assert door.post(ANALYZE, body | {"languages": ["fr"]}).status == 400
+    assert door.post(SUGGEST, suggestion("a", SPAM=1)).status == 200
+
+
+def test_feedback_with_only_span_scores_labels_each_span(open_door, tmp_path):
+    door = open_door(DOUSE_HTTP__FEEDBACK_FILE=str(tmp_path / "feedback.jsonl"))
+
+    def suggest(*spans):
+        scores = {"TOXICITY": {"spanScores": spans}}
+        body = {"comment": {"text": "Hi 😀. You idiot"}, "attributeScores": scores}
+        return door.post(SUGGEST, body).status
+
+    assert suggest({"end": 6, "score": {}}, {"begin": 7, "end": 16, "score": {"value": 1}}) == 200
+    assert suggest() == suggest({"begin": 99, "score": {}}) == 400
+    labelled = read_labelled([tmp_path / "feedback.jsonl"])
+    assert (labelled.texts, labelled.targets.tolist()) == (["Hi 😀.", "You idiot"], [[0], [1]])
+
+
 def test_corals_request_gets_perspectives_answer(door):
     body = request(doNotStore=True, languages=["en"], clientToken="t")
+    score = {"value": 0.95, "type": "PROBABILITY"}
+    whole = {"begin": 0, "end": len("you idiot"), "score": score}
     assert door.post(f"{ANALYZE}?key=any", body).body == {
-        "attributeScores": {"TOXICITY": {"summaryScore": {"value": 0.95, "type": "PROBABILITY"}}},
+        "attributeScores": {"TOXICITY": {"summaryScore": score, "spanScores": [whole]}},
         "languages": ["en"],
         "detectedLanguages": ["en"],
         "clientToken": "t",

@@ -1,5 +1,6 @@
 import json
 import socket
+import zlib
 from contextlib import ExitStack
 from select import select
 
@@ -142,6 +143,23 @@ def test_malformed_http_gets_400_and_no_traceback(door):
             connection.sendall(request)
             assert b" 400 " in connection.recv(100)
     assert door.send(MODERATE, b"not gzip", {"Content-Encoding": "gzip"})().status == 400
+    door.settle()
+    assert "exception" not in door.log
+
+
+@pytest.mark.parametrize(("key", "status"), [("wrong", b" 401 "), ("secret", b" 413 ")])
+def test_a_refused_body_is_not_inflated(open_door, key, status):
+    door = open_door(DOUSE_HTTP__API_KEY="secret")
+    deflate = zlib.compressobj(wbits=31)
+    start, more = (deflate.compress(bytes(2**20)) + deflate.flush(zlib.Z_FULL_FLUSH) for _ in "12")
+    head = f"POST {MODERATE}?key={key} HTTP/1.1\r\nHost: h\r\nContent-Encoding: gzip\r\n"
+    with door.connect() as connection:
+        connection.sendall(f"{head}Content-Length: 8000000\r\n\r\n".encode() + start + more * 20)
+        assert status in connection.recv(10_000)
+        # A server that went on inflating would take all 7 GiB of this.
+        with pytest.raises(ConnectionError):
+            for _ in range(7000):
+                connection.sendall(more)
     door.settle()
     assert "exception" not in door.log
 

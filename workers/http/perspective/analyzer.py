@@ -4,17 +4,19 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....schemas.comment import Comment
+from ....schemas.settings import Http
 from ...core.fallback import FallbackScorer
 from ..scoring import Scoring, places_for
 from .language import Languages, request_languages
 from .messages import LABEL_OF, AnalyzeCommentRequest, read_request, refusal, unknown_attribute
-from .sentences import split_sentences
+from .sentences import split_sentences, whole_text
 
 _ABUSIVE = 0.5
 
 
 class Analyzer:
-    def __init__(self, scoring: Scoring, scorer: FallbackScorer) -> None:
+    def __init__(self, scoring: Scoring, scorer: FallbackScorer, settings: Http) -> None:
+        self._drops_unknown = settings.drop_unsupported_attributes
         self._scoring = scoring
         self._scorer = scorer
         labels = scorer.primary.labels
@@ -23,7 +25,7 @@ class Analyzer:
     async def analyze(self, body: bytes, _: Mapping[str, str]) -> dict[str, Any]:
         request = read_request(AnalyzeCommentRequest, body)
         text = request.checked_text()
-        sentences = split_sentences(text) if request.span_annotations else []
+        sentences = split_sentences(text) if request.span_annotations else [whole_text(text)]
         # A text of one sentence is scored once.
         texts = list(dict.fromkeys([text, *(sentence.text for sentence in sentences)]))
         text_format = "html" if request.is_html else "plain"
@@ -45,13 +47,14 @@ class Analyzer:
             label = self._label_of[name]
             if scores[text][label] < threshold:
                 continue
-            attributes[name] = {"summaryScore": _probability(scores[text][label])}
-            if sentences:
-                attributes[name]["spanScores"] = [
+            attributes[name] = {
+                "spanScores": [
                     {"begin": begin, "end": end, "score": _probability(scores[part][label])}
                     for begin, end, part in sentences
                     if scores[part][label] >= threshold
-                ]
+                ],
+                "summaryScore": _probability(scores[text][label]),
+            }
         return {
             "attributeScores": attributes,
             "languages": languages.used,
@@ -69,7 +72,7 @@ class Analyzer:
             known = name in self._label_of
             if known and readable:
                 thresholds[name] = (parameters and parameters.score_threshold) or 0.0
-            elif not request.drop_unsupported_attributes:
+            elif not (request.drop_unsupported_attributes or (self._drops_unknown and not known)):
                 raise languages.refusal_for(name) if known else unknown_attribute(name)
         return thresholds
 

@@ -67,6 +67,7 @@ def discovery_document(root_url: str) -> dict[str, Any]:
         "rootUrl": root_url,
         "baseUrl": root_url,
         "servicePath": "",
+        "batchPath": "batch",
         "parameters": {name: {**_STRING, "location": "query"} for name in ("key", "alt")},
         "resources": {"comments": {"methods": methods}},
         "schemas": {

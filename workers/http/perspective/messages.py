@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, ValidationError
 from pydantic.alias_generators import to_camel
 
 from ....schemas.comment import BadMessage, describe_fault
@@ -67,8 +67,15 @@ class Score(_Message):
     value: float = Field(0.0, ge=0, le=1)
 
 
+class SpanScore(_Message):
+    begin: NonNegativeInt | None = None
+    end: NonNegativeInt | None = None
+    score: Score
+
+
 class AttributeScores(_Message):
-    summary_score: Score
+    summary_score: Score | None = None
+    span_scores: Annotated[list[SpanScore], Few] | None = None
 
 
 class CommentRequest(_Message):

@@ -16,6 +16,15 @@ class Sentence(NamedTuple):
     text: str
 
 
+def whole_text(text: str) -> Sentence:
+    return Sentence(0, len(text.encode("utf-16-le")) // 2, text)
+
+
+def span_text(text: str, begin: int, end: int | None) -> str:
+    """What a client's span covers. Without an end, it runs to the text's."""
+    return text.encode("utf-16-le")[2 * begin : end and 2 * end].decode("utf-16-le", "ignore")
+
+
 def split_sentences(text: str) -> list[Sentence]:
     """They cover the text without gaps. Past MAX_SPANS, neighbours share a span."""
     first = len(text) - len(text.lstrip())
@@ -25,7 +34,7 @@ def split_sentences(text: str) -> list[Sentence]:
     sentences: list[Sentence] = []
     begin = 0
     for start, stop in pairwise(cuts):
-        end = begin + len(text[start:stop].encode("utf-16-le")) // 2
+        end = begin + whole_text(text[start:stop]).end
         sentences.append(Sentence(begin, end, text[start:stop]))
         begin = end
     return sentences
