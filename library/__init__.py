@@ -38,7 +38,8 @@ def score(texts: str | Iterable[str], *, model: str | None = None) -> "list[Verd
 def _moderator(model: str | None) -> "Moderator":
     from .workers.core.moderator import Moderator
 
-    return Moderator({"DOUSE_MODEL": model}, store=None)
+    own_names = {"DOUSE_FIELDS__ID": "", "DOUSE_FIELDS__TEXT": ""}
+    return Moderator({"DOUSE_MODEL": model, **own_names}, store=None)
 
 
 if not TYPE_CHECKING:

@@ -43,6 +43,8 @@ def load_settings(flags: Mapping[str, object] = {}) -> Settings:
 
     A flag that is None was not given.
     """
+    for name in flags:
+        _locate(name)  # Unlike the environment, these are all meant for douse.
     dotenv = Path(".env")
     given = {name: str(value) for name, value in flags.items() if value is not None}
     return settings_from(

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import site
 import sys
 import urllib.request
 import zipfile
@@ -20,6 +19,19 @@ from support.servers import RedisServer
 from support.tools import free_port, require
 
 COMMENT = {"id": "c", "text": "Thank you", "author_id": "u"}
+
+USE_OF_THE_LIBRARY = """
+import typing
+import douse
+
+assert "installed" in douse.__file__
+action = douse.score("Thank you", model="linear")[0]["action"]
+outcome = douse.Moderator({"DOUSE_MODEL": "linear"}).moderate([{"id": 1, "text": "hi"}])
+print(action)
+if typing.TYPE_CHECKING:
+    typing.reveal_type(action)
+    typing.reveal_type(outcome)
+"""
 
 
 class Container(NamedTuple):
@@ -121,9 +133,15 @@ def test_the_files_that_the_image_copies_build_a_package_that_scores(tmp_path):
     ):
         assert (installed / "douse" / name).is_file()
     # Without `site`, the checkout's editable install cannot fill in for a missing file.
-    path = {"PYTHONPATH": os.pathsep.join([str(installed), *site.getsitepackages()])}
+    path = {"PYTHONPATH": os.pathsep.join([str(installed), *filter(None, sys.path)])}
     score = ["-S", "-m", "douse.workers.cli", "score", "--model", "linear", "--json", "Thank you"]
     assert '"allow"' in output(sys.executable, *score, cwd=installed, env=process_env(path))
+    (tmp_path / "use.py").write_text(USE_OF_THE_LIBRARY)
+    assert output(sys.executable, "-S", "use.py", cwd=tmp_path, env=process_env(path)) == "allow\n"
+    checker = [sys.executable, "-m", "pyright", "--pythonpath", sys.executable, "use.py"]
+    checked = output(*checker, cwd=tmp_path, env=process_env({"PYTHONPATH": installed}))
+    assert "Literal['allow', 'review', 'block']" in checked and 'is "Outcome"' in checked
+    assert (installed / "douse" / "py.typed").is_file()
 
 
 def test_the_workflow_runs_the_readmes_test_command():

@@ -5,9 +5,11 @@ from threading import Lock
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, Self
 
+from ...models.scorer import ModelError
 from ...schemas.comment import Comment
 from ...schemas.decision import Decision
 from ...schemas.environment import load_settings
+from ...schemas.errors import UserError
 from ...schemas.escalation import Escalation
 from ...schemas.settings import Settings
 from ...schemas.verdict import Verdict
@@ -45,7 +47,10 @@ class Moderator:
         if store == "auto":
             store = open_store_if_set(self.settings) or LocalStore()
         self.preparer = Preparer(self.settings.fields.paths)
-        self.scorer = scorer or load_with_fallback(self.settings)
+        try:
+            self.scorer = scorer or load_with_fallback(self.settings)
+        except ModelError as error:
+            raise UserError(str(error)) from error
         self.assessor = Assessor(self.settings, self.scorer)
         self.history = History(store, self.settings) if store else None
         # Two locks, so that a stuck Redis does not hold up scoring.
