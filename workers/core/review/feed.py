@@ -1,0 +1,86 @@
+"""The desk's decisions, and the escalations that they caused, in a Redis stream."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, Literal, NamedTuple
+
+import orjson
+
+from ....schemas.decision import Decision
+from ....schemas.escalation import Escalation
+from ....schemas.wire import encode
+from ..history.entries import as_datetime
+from .keys import DeskKeys
+
+START = "0-0"
+Reader = Literal["history", "kafka"]
+_PAGE = 1000
+# Of two servers that deliver the same page, only the first moves the cursor and adds escalations.
+_ADVANCE = """
+if (redis.call('HGET', KEYS[2], ARGV[1]) or '0-0') ~= ARGV[2] then return end
+redis.call('HSET', KEYS[2], ARGV[1], ARGV[3])
+for index = 4, #ARGV do redis.call('XADD', KEYS[1], '*', 'escalation', ARGV[index]) end
+"""
+
+
+class Page(NamedTuple):
+    decisions: list[Decision]
+    escalations: list[dict[str, Any]]
+    cursor: str
+
+
+class Feed(DeskKeys):
+    def read(self, cursor: str = START) -> Page:
+        """What came after `cursor`, and the cursor to go on from."""
+        with self._reporting_failure():
+            entries = self._client.xrange(self._prefix + "feed", f"({cursor}", "+", _PAGE)
+        return Page(
+            [_decision(fields) for _, fields in entries if b"decision" in fields],
+            [
+                orjson.loads(fields[b"escalation"])
+                for _, fields in entries
+                if b"escalation" in fields
+            ],
+            entries[-1][0].decode() if entries else cursor,
+        )
+
+    def deliver(
+        self, reader: Reader, take: Callable[[list[Decision]], Sequence[Escalation]]
+    ) -> None:
+        """Gives `take` each decision that `reader` has not had, at least once."""
+        while (page := self.read(cursor := self._cursor(reader))).cursor != cursor:
+            escalations = map(encode, take(page.decisions) if page.decisions else ())
+            keys = (self._prefix + "feed", self._prefix + "cursors")
+            with self._reporting_failure():
+                self._client.eval(_ADVANCE, 2, *keys, reader, cursor, page.cursor, *escalations)
+
+    def undelivered_seconds(self, readers: Sequence[Reader]) -> float:
+        pending = [d.decided_at for r in readers for d in self.read(self._cursor(r)).decisions[:1]]
+        return max((time.time() - at.timestamp() for at in pending if at), default=0.0)
+
+    def trim(self, readers: Sequence[Reader]) -> None:
+        """Drops old entries, but none that a reader has yet to take."""
+        taken = (int(self._cursor(reader).partition("-")[0]) for reader in readers)
+        oldest = min(int((time.time() - self._memory) * 1000), *taken)
+        with self._reporting_failure():
+            self._client.xtrim(self._prefix + "feed", minid=max(oldest, 0), approximate=False)
+
+    def forget(self, author_id: str) -> None:
+        key, cursor = self._prefix + "feed", START
+        with self._reporting_failure():
+            while entries := self._client.xrange(key, f"({cursor}", "+", _PAGE):
+                for entry_id, fields in entries:
+                    message = orjson.loads(fields.get(b"decision") or fields[b"escalation"])
+                    if message["author_id"] == author_id:
+                        self._client.xdel(key, entry_id)
+                cursor = entries[-1][0].decode()
+
+    def _cursor(self, reader: Reader) -> str:
+        with self._reporting_failure():
+            return (self._client.hget(self._prefix + "cursors", reader) or START.encode()).decode()
+
+
+def _decision(fields: dict[bytes, bytes]) -> Decision:
+    decision = Decision.model_validate_json(fields[b"decision"])
+    decision.decided_at = as_datetime(float(fields[b"at"]))
+    return decision
