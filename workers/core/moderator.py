@@ -18,10 +18,11 @@ from .fallback import FallbackScorer, load_with_fallback
 from .findings import Assessment
 from .history.escalator import Work
 from .history.history import History
-from .history.redis_store import open_store_if_set
+from .history.redis_store import RedisStore, open_store_if_set
 from .history.store import LocalStore, Store
 from .prepare.body import MAX_TEXT_LENGTH
 from .prepare.documents import Preparer, prepare_decision, read_each
+from .review.queue import ReviewQueue
 
 
 class Outcome(NamedTuple):
@@ -53,6 +54,9 @@ class Moderator:
             raise UserError(str(error)) from error
         self.assessor = Assessor(self.settings, self.scorer)
         self.history = History(store, self.settings) if store else None
+        self.queue = None
+        if self.settings.desk.enabled and isinstance(store, RedisStore):
+            self.queue = ReviewQueue(store.client, self.settings)
         # Two locks, so that a stuck Redis does not hold up scoring.
         self._scoring, self._recording = Lock(), Lock()
 
@@ -74,7 +78,10 @@ class Moderator:
         """Applies moderators' decisions, and returns the changes of level that they cause."""
         prepared = read_each(decisions, Decision, prepare_decision)
         with self._recording:
-            return self.history.decide(prepared, work) if self.history else []
+            escalations = self.history.decide(prepared, work) if self.history else []
+            if self.queue:
+                self.queue.close(prepared)
+        return escalations
 
     def close(self) -> None:
         """Ends the model's thread and the connections to Redis."""
@@ -100,7 +107,15 @@ class Moderator:
     ) -> list[Escalation]:
         """Until `work` is committed, the call may be repeated and finds the same escalations."""
         with self._recording:
-            return self.history.apply(assessments, record, work) if self.history else []
+            escalations = self.history.apply(assessments, record, work) if self.history else []
+            if self.queue and record:
+                self.queue.add(assessments)
+        return escalations
+
+    def explain(self, assessments: Sequence[Assessment]) -> None:
+        """Gives the flagged ones their spans."""
+        with self._scoring:
+            self.assessor.explain(assessments)
 
     def verdicts(self, assessments: Sequence[Assessment]) -> list[Verdict]:
         if not self.settings.output.text:

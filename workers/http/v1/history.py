@@ -35,7 +35,7 @@ class Records:
 
     async def apply(self, assessments: Sequence[Assessment], *, record: bool) -> list[Escalation]:
         authors = {author for one in assessments if (author := one.comment.author_id)}
-        if not authors:
+        if not authors and not (record and self._moderator.queue):
             return []
         return await self._submit(_Job("record" if record else "read", assessments, authors))
 
