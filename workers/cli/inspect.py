@@ -5,8 +5,18 @@ from enum import StrEnum
 from typing import Annotated
 
 import typer
+from pydantic import TypeAdapter
 
+from ...models.loading import load_scorer
+from ...schemas.comment import Comment
+from ...schemas.decision import Decision
+from ...schemas.environment import as_variables, load_settings, variable_name
 from ...schemas.errors import UserError
+from ...schemas.escalation import Escalation
+from ...schemas.verdict import Verdict
+from ..core.history.redis_store import RedisStore
+from ..core.policy import Policy, require_labels
+from ..stream import admin
 from .options import Device, Json, Model
 
 
@@ -19,10 +29,6 @@ class Message(StrEnum):
 
 def config(model: Model = None, device: Device = None, as_json: Json = False) -> None:
     """Print the settings in effect, the model's thresholds included. Secrets are masked."""
-    from ...models.loading import load_scorer
-    from ...schemas.environment import as_variables, load_settings, variable_name
-    from ..core.policy import Policy, require_labels
-
     settings = load_settings({"DOUSE_MODEL": model, "DOUSE_DEVICE": device})
     scorer = load_scorer(settings.model, settings.device)
     require_labels(settings, scorer.labels, settings.model)
@@ -41,13 +47,6 @@ def schema(
     message: Annotated[Message | None, typer.Argument(help="Without one, all of them.")] = None,
 ) -> None:
     """Print the messages' JSON Schema."""
-    from pydantic import TypeAdapter
-
-    from ...schemas.comment import Comment
-    from ...schemas.decision import Decision
-    from ...schemas.escalation import Escalation
-    from ...schemas.verdict import Verdict
-
     schemas = {
         shape.__name__.lower(): TypeAdapter(shape).json_schema()
         for shape in (Comment, Verdict, Escalation, Decision)
@@ -57,10 +56,6 @@ def schema(
 
 def status() -> None:
     """Check Kafka and Redis, and show the lag. Exits with 1 if either cannot serve."""
-    from ...schemas.environment import load_settings
-    from ..core.history.redis_store import RedisStore
-    from ..stream import admin
-
     settings = load_settings()
     failed = False
     try:

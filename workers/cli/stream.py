@@ -4,21 +4,23 @@ import os
 import sys
 from typing import Annotated
 
+import orjson
 import typer
 
 from ...models.scorer import ModelError
+from ...schemas.environment import load_settings
 from ...schemas.errors import UserError
+from ..display import describe_escalation, describe_verdict
+from ..observe.logs import configure_logging
+from ..stream import admin
+from ..stream.redrive import send_back
+from ..stream.worker import run_worker
 from .options import Device, Json, Model
 
 
 def worker(model: Model = None, device: Device = None) -> None:
     """Moderate the comments on Kafka until stopped."""
-    from ...schemas.environment import load_settings
-
     settings = load_settings({"DOUSE_MODEL": model, "DOUSE_DEVICE": device})
-
-    from ..observe.logs import configure_logging
-    from ..stream.worker import run_worker
 
     configure_logging(settings.log)
     try:
@@ -39,12 +41,6 @@ def tail(
     as_json: Json = False,
 ) -> None:
     """Watch verdicts and escalations."""
-    import orjson
-
-    from ...schemas.environment import load_settings
-    from ..display import describe_escalation, describe_verdict
-    from ..stream import admin
-
     settings = load_settings()
     topics = settings.topic_names
     with admin.reader(settings) as consumer:
@@ -67,9 +63,6 @@ def tail(
 
 def redrive() -> None:
     """Send dead letters back to their topic, once their cause is fixed."""
-    from ...schemas.environment import load_settings
-    from ..stream.redrive import send_back
-
     sent, truncated = send_back(load_settings())
     for source in truncated:
         print(f"Too large to have been kept whole. The original is at {source}.", file=sys.stderr)

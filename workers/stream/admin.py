@@ -42,7 +42,7 @@ class _FirstLoggedError(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         found = re.search(r"(\w+Error: .*?)(\(backoff.*)?$", record.getMessage())
-        # The first complaint is the cause. Those after it are about the connection that it closed.
+        # The first error is the cause. Later ones are about the connection that it closed.
         if found and not self.message:
             self.message = _HUNG_UP if "socket disconnected" in found[1] else found[1]
 
@@ -50,22 +50,22 @@ class _FirstLoggedError(logging.Handler):
 @contextmanager
 def connected(client: type, settings: Settings, **options: Any) -> Iterator[Any]:
     """A kafka-python client, whose failures become one line for the user."""
-    library_log, complaint = logging.getLogger("kafka"), _FirstLoggedError()
+    library_log, logged = logging.getLogger("kafka"), _FirstLoggedError()
     library_log.propagate = False
-    library_log.addHandler(complaint)
+    library_log.addHandler(logged)
     options |= client_options(settings.kafka)
     if version := settings.kafka.version:
         options["api_version"] = tuple(map(int, version.split(".")))
     try:
         with closing(client(bootstrap_timeout_ms=_CONNECT_MS, **options)) as opened:
-            library_log.removeHandler(complaint)
-            complaint.message = ""
+            library_log.removeHandler(logged)
+            logged.message = ""
             yield opened
     except KafkaError as error:
-        cause = " ".join((complaint.message or str(error)).split())[:400]
+        cause = " ".join((logged.message or str(error)).split())[:400]
         raise UserError(f"Kafka at {settings.kafka.brokers} (DOUSE_KAFKA__*): {cause}") from None
     finally:
-        library_log.removeHandler(complaint)
+        library_log.removeHandler(logged)
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """The worker's member of the consumer group. It uses private parts of aiokafka."""
 
 from collections.abc import Mapping
-from itertools import chain
 from typing import Any, cast
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
@@ -9,7 +8,6 @@ from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssigno
 
 from ...schemas.settings import Settings
 from .connection import client_options
-from .kafka_records import fetch_records_as_parsed
 from .offsets import Batch
 
 _POLL_MS = 500
@@ -35,13 +33,6 @@ class GroupConsumer(AIOKafkaConsumer):
             max_poll_interval_ms=2**31 - 1,
         )
 
-    async def start(self) -> None:
-        fetch_records_as_parsed()
-        await super().start()
-        # By default, while records wait in its buffer, it soon asks the broker about the other
-        # partitions alone. When those are quiet, that long poll holds up the busy ones.
-        cast(Any, self._fetcher)._prefetch_backoff = 60
-
     async def fetch(self, most: int) -> Batch:
         if (task := cast(Any, self._fetcher).error_future).done():
             task.result()  # Otherwise a dead fetcher looks like a quiet topic.
@@ -49,7 +40,7 @@ class GroupConsumer(AIOKafkaConsumer):
         # Read with no await in between, so that these are the positions after exactly this fetch.
         states = {tp: self._subscription._assigned_state(tp) for tp in self.assignment()}
         ends = {tp: state.position for tp, state in states.items() if state.has_valid_position}
-        records: list[Any] = [*chain.from_iterable(fetched.values())]
+        records = [(tp, record) for tp, theirs in fetched.items() for record in theirs]
         return Batch(records, ends, sum([len(record.value or b"") for _, record in records]))
 
     async def rewind(self) -> None:

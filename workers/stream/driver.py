@@ -60,7 +60,7 @@ class BatchApp(faust.App):
         return _Transport(self.conf.broker_consumer, self)
 
     def _create_directories(self) -> None:
-        """They are for tables, and there are none."""
+        """Faust needs its data folder only for tables, and douse has none."""
 
 
 class Undecoded(faust.Schema):
@@ -109,7 +109,7 @@ class BatchConsumer(stock.Consumer):
         self._changed = asyncio.Event()
 
     def mark_alive(self) -> None:
-        """A sign of life from the consuming loop."""
+        """For the liveness probe: the consuming loop has made progress."""
         self.last_alive = time.monotonic()
 
     def begin(self, batch: Batch) -> bool:
@@ -126,12 +126,12 @@ class BatchConsumer(stock.Consumer):
         self._changed.set()
 
     def give_up(self) -> None:
-        """No batch is begun from now on, and the one in hand is never finished."""
+        """No batch is begun from now on, and the current one is never finished."""
         self._leaving = True
         self._working = None
 
     async def leave(self) -> None:
-        """Finishes the batch in hand if it can, commits, and leaves the group."""
+        """Finishes the current batch if it can, commits, and leaves the group."""
         self._leaving = True
         await self.wait_empty()
         if self._client:
@@ -219,7 +219,7 @@ class BatchConsumer(stock.Consumer):
         self._start_over(may_fetch=not self._leaving)
 
     async def wait_empty(self) -> None:
-        """Before a rebalance or a stop: the batch in hand gets a few seconds, then gives way."""
+        """Before a rebalance or a stop: waits a few seconds for the current batch, then commits."""
         self._may_fetch = False
         deadline = time.monotonic() + _DRAIN_SECONDS
         while self._working and not self._working.abandoned and time.monotonic() < deadline:
@@ -242,7 +242,7 @@ class BatchConsumer(stock.Consumer):
         return True
 
     def ack(self, message: Message) -> bool:
-        """Faust also acknowledges events that it skips, so its word counts for nothing."""
+        """Moves no offset, because Faust also acknowledges events that it skips."""
         self._unacked_messages.discard(message)
         return True
 
@@ -250,7 +250,7 @@ class BatchConsumer(stock.Consumer):
         """The tracker bounds the queue."""
 
     async def verify_all_partitions_active(self) -> None:
-        """Faust's check takes a quiet partition for a stuck one. `last_alive` stands in for it."""
+        """Faust's check takes a quiet partition for a stuck one. `last_alive` replaces it."""
 
 
 class _Transport(stock.Transport):

@@ -1,9 +1,8 @@
-"""How aiokafka hands over records. These are private parts of it."""
+"""The records that the worker reads and writes, and a lenient parser on aiokafka's private one."""
 
-from collections.abc import Iterator
-from typing import Any, Protocol, cast
+from typing import Any, cast
 
-from aiokafka import TopicPartition
+from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.consumer import fetcher
 from aiokafka.record import default_records, memory_records
 
@@ -11,30 +10,9 @@ _PythonBatch: Any = default_records._DefaultRecordBatchPy
 _PythonRecords: Any = memory_records._MemoryRecordsPy
 
 
-class KafkaRecord(Protocol):
-    offset: int
-    timestamp: int | None
-    key: bytes | None
-    value: bytes | None
-    headers: list[tuple[str, bytes | None]]
-
-
-Fetched = tuple[TopicPartition, KafkaRecord]
+Fetched = tuple[TopicPartition, ConsumerRecord[bytes, bytes]]
 Outgoing = tuple[bytes | None, Any, list[tuple[str, bytes | None]]]
 """Key, value and headers. A value that is a dict is sent as JSON."""
-
-
-class _AsParsed(fetcher.PartitionRecords):
-    def __iter__(self) -> Iterator[Fetched]:  # pyright: ignore[reportIncompatibleMethodOverride]
-        return cast(Any, self._records_iterator)
-
-    def _consumer_record(self, tp: TopicPartition, record: KafkaRecord) -> Any:
-        return tp, record
-
-
-def fetch_records_as_parsed() -> None:
-    """For the rest of this process. Copying one to a ConsumerRecord costs more than parsing it."""
-    cast(Any, fetcher).PartitionRecords = _AsParsed
 
 
 class _Bytes(bytearray):

@@ -11,7 +11,7 @@ from .kafka_records import Fetched
 
 @dataclass(eq=False)
 class Batch:
-    """One fetch, and those that joined it while it waited its turn."""
+    """One fetch, and any that were merged into it before the agent began it."""
 
     records: list[Fetched]
     ends: Mapping[TopicPartition, int]
@@ -38,7 +38,7 @@ class OffsetTracker:
         return self.open[-1] if self.open and not self.open[-1].begun else None
 
     def add(self, batch: Batch) -> bool:
-        """False if it joined the batch that is waiting, and so needs no event of its own."""
+        """False if it was merged into the waiting batch, and so needs no event of its own."""
         if not (waiting := self.waiting):
             self.open.append(batch)
             return True

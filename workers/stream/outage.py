@@ -1,4 +1,4 @@
-"""Waiting for a service: for as long as it takes, saying why, and giving way to a rebalance."""
+"""Retries a service without limit, logs the cause, and stops when the batch is abandoned."""
 
 import asyncio
 import logging

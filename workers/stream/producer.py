@@ -8,20 +8,18 @@ from typing import Any
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError, RecordListTooLargeError
+from confluent_kafka import murmur2
 
 from ...schemas.settings import Kafka
 from ...schemas.wire import encode
 from .admin import MAX_RECORD_BYTES
 from .connection import client_options
 from .kafka_records import Outgoing
-from .partitioner import partitions_of
 
 Shrink = Callable[[Outgoing], Outgoing]
 Wait = Callable[[str], Awaitable[None]]
 
 _BATCH_BYTES = 2**19
-_KEY_BYTES_HASHED = 4000
-"""Ids fit in this. Only a dead letter's key can be longer, and its partition does not matter."""
 
 
 class BatchProducer:
@@ -52,9 +50,8 @@ class BatchProducer:
                 await wait(f"{topic}: {type(error).__name__}")
                 continue
             by_partition: dict[int, list[Outgoing]] = defaultdict(list)
-            keys = [(key or b"")[:_KEY_BYTES_HASHED] for key, _, _ in outputs]
-            for partition, output in zip(partitions_of(keys, count), outputs, strict=True):
-                by_partition[partition].append(output)
+            for output in outputs:
+                by_partition[murmur2(output[0] or b"", count)].append(output)
             refusals = await asyncio.gather(
                 *(self._send(topic, *part, shrink) for part in by_partition.items())
             )

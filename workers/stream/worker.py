@@ -1,4 +1,4 @@
-"""`douse worker`: start-up, the Faust agent, and the way out."""
+"""`douse worker`: start-up, the Faust agent, and shutdown."""
 
 import asyncio
 import logging
@@ -19,7 +19,7 @@ from ..observe.probes import probe_routes, serve_probes
 from ..process import configure_torch
 from . import admin
 from .driver import BatchApp, BatchConsumer, Undecoded
-from .memory import tend_memory
+from .memory import manage_memory
 from .offsets import Batch
 from .outage import Abandoned
 from .pipeline import Pipeline
@@ -38,7 +38,7 @@ def run_worker(settings: Settings) -> int:
 
     Threads may be left behind, stuck in a call to a dead service: the caller must exit outright.
     """
-    # Services first: they fail in less time than a model takes to load.
+    # Connect before loading the model, so that a wrong address is reported at once.
     store = open_store(settings)
     for topic in admin.ensure_topics(settings):
         log.info("created the topic %s", topic)
@@ -81,7 +81,7 @@ async def _consume(moderator: Moderator) -> int:
                     await pipeline.process(batch)
                     consumer.finish(batch)
             except Abandoned:
-                log.info("gave a batch back to the group")
+                log.info("abandoned a batch, which will be fetched again")
             except Exception as error:
                 # Faust would restart the agent past this batch. It stays open, and the worker ends.
                 consumer.give_up()
@@ -107,7 +107,7 @@ async def _consume(moderator: Moderator) -> int:
     await serve_probes(settings.metrics, probe_routes(alive, lambda: consumer.joined))
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, ending.put_nowait, None)
-    tasks = [asyncio.create_task(job()) for job in (run_app, watch_for_crash, tend_memory)]
+    tasks = [asyncio.create_task(job()) for job in (run_app, watch_for_crash, manage_memory)]
     error = await ending.get()
     tasks[1].cancel()
     await asyncio.wait([asyncio.create_task(consumer.leave())], timeout=_STOP_SECONDS)

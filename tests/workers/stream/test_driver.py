@@ -10,7 +10,7 @@ from faust.transport.consumer import Fetcher
 from faust.transport.drivers import aiokafka as stock
 from mode import Service
 
-from douse.workers.stream import driver, kafka_records
+from douse.workers.stream import driver
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,6 @@ from douse.workers.stream import driver, kafka_records
     [
         (driver.BatchApp, ["_new_transport", "_create_directories"]),
         (driver._Thread, ["_create_worker_consumer", "start", "call_thread"]),
-        (kafka_records._AsParsed, ["__iter__", "_consumer_record"]),
         (
             driver.BatchConsumer,
             ["_new_consumer_thread", "_drain_messages", "perform_seek", "wait_empty", "ack"]
@@ -41,7 +40,7 @@ def test_each_override_still_overrides(ours, hooks):
         (stock.Consumer.commit, ".force_commit("),
         (stock.AIOKafkaConsumerThread._create_consumer, "._create_worker_consumer("),
         (Service.start, "._default_start()"),
-        (fetcher.Fetcher._proc_fetch_request, " PartitionRecords("),
+        (fetcher.Fetcher._proc_fetch_request, " MemoryRecords("),
         (faust.App._consumer_wait_empty, ".wait_empty()"),
     ],
 )
