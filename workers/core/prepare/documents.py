@@ -1,4 +1,4 @@
-"""A decoded document and its time of arrival become a Comment or a Decision."""
+"""A decoded document and its time of arrival become a Comment, a Skip or a Decision."""
 
 import logging
 import time
@@ -12,10 +12,13 @@ from pydantic import TypeAdapter, ValidationError
 from ....schemas.comment import BadMessage, Comment, describe_fault
 from ....schemas.decision import Decision
 from ....schemas.wire import dig
+from .debezium import PLACEHOLDER, BadUpdate, ChangeReader, ReadKey, Skip
 from .fields import read_id, read_name, read_tags, read_text
 from .times import DayFirst, read_time, unambiguous
 
 T = TypeVar("T")
+_Fields = list[tuple[str, str, Callable[[Any], Any]]]
+"""Each field's name, path and reader."""
 
 _CLOCK_SKEW = 60
 _YEAR = 365 * 86400
@@ -51,7 +54,32 @@ class Preparer:
             "author_created_at": times,
         }
         self._fields = [(name, paths.get(name, name), read) for name, read in readers.items()]
+        self._own_fields = [(name, name, read) for name, read in readers.items()]
         self._get = dig if any("." in path for path in paths.values()) else dict.get
+        self.changes = ChangeReader({name: path for name, path, _ in self._fields})
+
+    def prepare(
+        self, document: Any, arrival: float | None = None, key: ReadKey = dict
+    ) -> Comment | Skip:
+        """Like `comment`, for a document that may also be one of Debezium's events."""
+        if not isinstance(document, dict):
+            raise BadMessage("not a JSON object")
+        if (
+            "op" in document
+            or "payload" in document
+            or "__deleted" in document
+            or "__op" in document
+        ) and (change := self.changes.recognise(document)):
+            try:
+                row = self.changes.read(change, key, arrival or time.time())
+                return row if isinstance(row, Skip) else self._read(row, self._own_fields, arrival)
+            except BadMessage as error:
+                if change.before:
+                    raise BadUpdate(str(error), change.body) from None
+                raise
+        comment = self._read(document, self._fields, arrival)
+        # A row that was flattened with no added fields looks like any other comment.
+        return Skip("placeholder") if comment.text == PLACEHOLDER else comment
 
     def comment(self, document: Any, arrival: float | None = None) -> Comment:
         """`arrival` is in epoch seconds, from a carrier that gives the same one on redelivery.
@@ -60,8 +88,11 @@ class Preparer:
         """
         if not isinstance(document, dict):
             raise BadMessage("not a JSON object")
+        return self._read(document, self._fields, arrival)
+
+    def _read(self, document: dict[str, Any], fields: _Fields, arrival: float | None) -> Comment:
         get, values = self._get, {}
-        for name, path, read in self._fields:
+        for name, path, read in fields:
             # A table spells null as NaN.
             if (value := get(document, path)) is not None and value == value:
                 try:
