@@ -4,6 +4,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
+from .records import whole_characters
+
 _ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4}|[nrt'\\])")
 _ESCAPED_LETTERS = {"n": "\n", "r": "\r", "t": "\t", "'": "'", "\\": "\\"}
 _UTF8_AS_LATIN1 = re.compile(
@@ -24,8 +26,7 @@ def impermium_text(cell: str) -> str:
         text = _ESCAPE.sub(_unescape, text)
     if text != once:  # The inner layers escaped bytes, not characters.
         text = _UTF8_AS_LATIN1.sub(_decode, text)
-    # Joins escaped surrogate pairs, and replaces a lone half.
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return whole_characters(text)
 
 
 def labels_file(path: Path) -> Path | None:

@@ -1,6 +1,5 @@
 """Labelled comments, for training and evaluation."""
 
-import hashlib
 import math
 import re
 from collections.abc import Sequence
@@ -12,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..scorer import LABELS, ModelError
+from ..text.digest import text_digest
 from .columns import TEXT_NAMES, listed
 from .kaggle import labels_file
 from .sheet import Sheet, as_text, parse_label, read_sheet
@@ -135,7 +135,7 @@ def _join(texts: Sheet, labels: Sheet) -> None:
 def _fill(targets: np.ndarray, texts: list[str], sheet: Sheet, labels: tuple[str, ...]) -> None:
     digests = sheet.parsed(sheet.find(_DIGEST) or _DIGEST, _parse_digest)
     given = dict(zip(digests, _targets(sheet, labels), strict=True))
-    ours = [hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16] for text in texts]
+    ours = list(map(text_digest, texts))
     if not (rows := [row for row, digest in enumerate(ours) if digest in given]):
         raise ModelError(f"no {_DIGEST} in {sheet.name} is that of a text in the other files")
     targets[rows] = np.where(np.isnan(targets[rows]), [given[ours[r]] for r in rows], targets[rows])

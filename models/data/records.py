@@ -29,40 +29,44 @@ def is_text(line: str) -> bool:
     return True
 
 
+def whole_characters(text: str) -> str:
+    """Joins surrogate pairs, and turns half an emoji into U+FFFD."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def undecodable(line: str) -> Unreadable:
     """Shows each bad byte, which was decoded as U+DC80 and up, as an escape such as `\\xe9`."""
     raw = line.encode(errors="backslashreplace").decode().replace("\\udc", "\\x")
     return Unreadable(NOT_UTF8, raw.rstrip("\r\n"))
 
 
-def json_lines(lines: Iterable[str], loads: Callable[[str], Any] = json.loads) -> Iterator[Record]:
+def json_lines(
+    lines: Iterable[str], parse: Callable[[bytes], Any] = json.loads
+) -> Iterator[Record]:
     for number, line in enumerate(lines, 1):
-        if not is_text(line):
-            yield number, undecodable(line)
-            continue
         try:
-            # Files joined by `cat` keep their byte-order marks.
-            record = loads(line.lstrip("\ufeff"))
+            record = parse(line.encode())
+        except UnicodeEncodeError:
+            yield number, undecodable(line)
         except (ValueError, RecursionError) as error:
             if line.strip():
-                cause = getattr(error, "msg", "too deep or too large")
+                cause = str(error).removeprefix("broken JSON: ").partition(": line")[0]
                 yield number, Unreadable(f"not valid JSON: {cause}", line.rstrip("\r\n"))
-            continue
-        if type(record) is dict:
-            yield number, record
         else:
-            yield number, Unreadable("not a JSON object", line.rstrip("\r\n"))
+            yield number, record if type(record) is dict else not_an_object(line)
 
 
-def read_ahead(
-    items: Iterable[T], count: int, errors: type[Exception] | tuple[type[Exception], ...]
-) -> tuple[list[T], Iterator[T]]:
+def not_an_object(raw: str) -> Unreadable:
+    return Unreadable("not a JSON object", raw.rstrip("\r\n"))
+
+
+def read_ahead(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
     """The first items, and the rest. An error after the first item is raised by the rest."""
     first: list[T] = []
     rest = iter(items)
     try:
         first.extend(islice(rest, count))
-    except errors as error:
+    except Exception as error:
         if not first:
             raise
         return first, _failing(error)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from ..scorer import LABELS, ModelError
 from .columns import ID_NAMES, TEXT_NAMES, find_column, listed
 from .kaggle import impermium_text, is_impermium
-from .records import Unreadable, json_lines
+from .records import Unreadable, is_text, json_lines, whole_characters
 from .streams import Source
 from .tables import Table
 
@@ -114,4 +114,4 @@ def _parse_label(cell: str) -> float:
 def _comment_text(cell: Any) -> str:
     if cell is None or isinstance(cell, dict | list):
         raise ValueError("it must be text")
-    return str(cell)
+    return str(cell) if is_text(str(cell)) else whole_characters(cell)

@@ -27,7 +27,7 @@ class Table:
     def __init__(
         self, source: Source, known_names: Iterable[str], text_names: Collection[str] = TEXT_NAMES
     ) -> None:
-        top, lines = read_ahead(source.lines(), _HEADER_SEARCH_LINES, ModelError)
+        top, lines = read_ahead(source.lines(), _HEADER_SEARCH_LINES)
         if not any(line.strip() for line in top):
             raise ModelError(f"{source.name} is empty")
         if "\0" in top[0]:

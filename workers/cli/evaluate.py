@@ -4,17 +4,24 @@ import json
 import sys
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
+from rich.console import Console
 
+from ...models.data.columns import listed
+from ...models.data.labelled import GROUP_COLUMNS, Labelled, labelled_from
+from ...models.data.sheet import Sheet, read_sheet
+from ...models.evaluation.report import measure
+from ...models.evaluation.scored import read_scores, score_rows
+from ...models.evaluation.spans import has_spans, measure_spans, read_marked
+from ...models.evaluation.tables import report_tables, span_tables
+from ...models.folder import DESCRIPTION
+from ...models.loading import load_scorer, model_folder
+from ...schemas.environment import load_settings
 from ...schemas.errors import UserError
+from ..terminal import progress, say
 from .options import Device, Json
-
-if TYPE_CHECKING:
-    from ...models.data.labelled import Labelled
-    from ...models.data.sheet import Sheet
-    from ...models.scorer import Scorer
 
 
 def evaluate(
@@ -38,13 +45,6 @@ def evaluate(
     device: Device = None,
 ) -> None:
     """Measure models on labelled comments, or their explanations on marked spans."""
-    from rich.console import Console
-
-    from ...models.data.sheet import read_sheet
-    from ...models.evaluation.spans import has_spans
-    from ...models.evaluation.tables import report_tables, span_tables
-    from ...schemas.environment import load_settings
-
     if not 0 <= threshold <= 1:
         raise UserError("--threshold must be from 0 to 1")
     if plots and not find_spec("matplotlib"):
@@ -55,7 +55,7 @@ def evaluate(
     if any(map(has_spans, sheets)):
         if scores or plots or by:
             raise UserError("--scores, --plots and --by need labelled rows, not marked spans")
-        report, tables = _measure_spans(sheets, _load(models, device)), span_tables
+        report, tables = _measure_spans(sheets, models, device), span_tables
     else:
         labelled = _labelled(sheets, by)
         del sheets
@@ -69,10 +69,7 @@ def evaluate(
         console.print(table)
 
 
-def _labelled(sheets: list["Sheet"], by: list[str] | None) -> "Labelled":
-    from ...models.data.columns import listed
-    from ...models.data.labelled import GROUP_COLUMNS, labelled_from
-
+def _labelled(sheets: list[Sheet], by: list[str] | None) -> Labelled:
     labelled = labelled_from(sheets, by or GROUP_COLUMNS)
     if absent := [column for column in by or () if column not in labelled.groups]:
         raise UserError(f"--by {absent[0]}: the columns are {listed(sheets[0].columns)}")
@@ -80,20 +77,16 @@ def _labelled(sheets: list["Sheet"], by: list[str] | None) -> "Labelled":
 
 
 def _measure(
-    labelled: "Labelled",
+    labelled: Labelled,
     models: list[str],
     device: str,
     score_files: list[Path],
     threshold: float,
     plots: Path | None,
 ) -> dict[str, Any]:
-    from ...models.evaluation.report import measure
-    from ...models.evaluation.scored import read_scores, score_rows
-    from ..terminal import progress, say
-
     # All that can be refused comes before the slow part.
     scored = [read_scores(path, labelled) for path in score_files]
-    scorers = _load(models, device)
+    scorers = [load_scorer(model, device) for model in models]
     if plots:
         plots.mkdir(parents=True, exist_ok=True)
     for scorer in scorers:
@@ -113,28 +106,16 @@ def _measure(
     return report
 
 
-def _measure_spans(sheets: list["Sheet"], scorers: list["Scorer"]) -> dict[str, Any]:
-    from ...models.evaluation.spans import measure_spans, read_marked
-    from ..terminal import progress
-
+def _measure_spans(sheets: list[Sheet], models: list[str], device: str) -> dict[str, Any]:
     marked = read_marked(sheets)
     reports = []
-    for scorer in scorers:
+    for scorer in [load_scorer(model, device) for model in models]:
         with progress(f"Explaining with {scorer.name}") as update:
             reports.append(measure_spans(scorer, marked, update))
     return {"rows": len(marked.texts), "models": reports}
 
 
-def _load(models: list[str], device: str) -> list["Scorer"]:
-    from ...models.loading import load_scorer
-
-    return [load_scorer(model, device) for model in models]
-
-
 def _loss_history(model: str) -> list[dict[str, float]]:
-    from ...models.folder import DESCRIPTION
-    from ...models.loading import model_folder
-
     if model.startswith("hf:"):
         return []
     return json.loads((model_folder(model) / DESCRIPTION).read_bytes()).get("history", [])

@@ -2,14 +2,15 @@
 
 import statistics
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+from rich.console import Console
+from rich.progress import Progress
 
+from ...models.training import run
+from ...models.training.fitting import Fitted
 from ...schemas.errors import UserError
-
-if TYPE_CHECKING:
-    from ...models.training.fitting import Fitted
 
 
 def train(
@@ -46,11 +47,6 @@ def train(
     ] = False,
 ) -> None:
     """Fit a model to labelled comments, calibrate it and measure its thresholds."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    from ...models.training import run
-
     request = run.Request(
         recipe, data, out, settings or (), vectors or (), teacher, base, seed, folds or 0,
         starts if search else 0, device, resume,
@@ -63,7 +59,7 @@ def train(
     _summarise(fitted, out)
 
 
-def _summarise(fitted: "Fitted", out: Path) -> None:
+def _summarise(fitted: Fitted, out: Path) -> None:
     metrics, thresholds = fitted.metrics, fitted.model.thresholds
     print(f"Measured on {metrics['validation_rows']:,} validation comments:")
     print(f"{'label':<14}{'AUC':>7}{'review':>8}{'block':>7}")

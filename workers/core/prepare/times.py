@@ -3,8 +3,7 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta, timezone
-from email.utils import parsedate_to_datetime
+from datetime import date, datetime, timedelta, timezone
 from typing import Any
 
 from dateutil import parser
@@ -16,11 +15,8 @@ DayFirst = Callable[[str], bool]
 """Says whether a date such as 01/02/2024 has its day first, or raises."""
 
 _validate = TypeAdapter(Time).validator.validate_python
-_NUMERIC = re.compile(r"(\d{1,4})([-./]) ?(\d{1,2})\2 ?(\d{1,4})(?![\d:])\.?[,T\s]*(.*)")
-_CLOCK = re.compile(r"(?:(\d\d?):(\d\d)(?::(\d\d))?\s?([AP]M)?)?", re.IGNORECASE)
+_NUMERIC = re.compile(r"(?<![\d:])(\d{1,4})([-./]) ?(\d\d?)\2 ?(\d{1,4})(?![\d:])\.?")
 _COMPACT = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?(\d{4}|\d{6})Z?)?")
-_SQL = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(?:\.\d+)?(?: UTC|[+-]\d\d| \+\d{4})")
-_RFC_2822 = re.compile(r"\w{3}, \d\d? \w{3} \d{4} \d\d:\d\d:\d\d (?:GMT|[+-]\d{4})")
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
 _NOT_SET = re.compile(r"0000-00-00|0001-01-01|1970-01-01[T ]00:00:00|0$")
 # dateutil reads "GMT+0100" the POSIX way, as an hour behind. JavaScript means an hour ahead.
@@ -53,44 +49,46 @@ def read_time(value: Any, day_first: DayFirst = unambiguous) -> datetime | None:
     raise ValueError("not a real date")
 
 
-def _from_text(text: str, day_first: DayFirst) -> Any:
+def _from_text(text: str, day_first: DayFirst) -> datetime | float | None:
     if len(text := text.strip()) > _LONGEST:
         raise ValueError("not a date")
     if not text or _NOT_SET.match(text):
         return None
-    # What databases and feeds write, by parsers many times faster than dateutil's.
-    if _SQL.fullmatch(text):
-        return datetime.fromisoformat(text.removesuffix("UTC").replace(" +", "+").rstrip())
-    if _RFC_2822.fullmatch(text):
-        return parsedate_to_datetime(text)
     if compact := _COMPACT.fullmatch(text):
         return datetime.fromisoformat(f"{text[:8]}T{compact[4] or '00'}")
     if _NUMBER.fullmatch(text):
         return _from_number(float(text.replace(",", ".")))
-    if numeric := _NUMERIC.fullmatch(text):
-        return _at_time(_day(numeric, day_first), numeric[5])
-    if not re.search(r"[^\W\d_]{3}", text) or re.search(r"\d[./]\d+[./]\d", text):
+    if numeric := _NUMERIC.search(text):
+        text = text.replace(numeric[0], _day(numeric, day_first).isoformat())
+        with suppress(ValueError):  # Many times faster than dateutil.
+            return datetime.fromisoformat(text.removesuffix(" UTC"))
+    elif not re.search(r"[^\W\d_]{3}", text):
         raise ValueError("not a date")
-    return _in_words(text)
+    # dateutil fills what is missing from a default, which shows when two defaults disagree.
+    time = _parse(text, datetime(1600, 1, 1))
+    may_be_filled = time.day == 1 or time.month == 1 or time.year == 1600
+    if may_be_filled and time != _parse(text, datetime(1604, 3, 3)):
+        raise ValueError("the day, month or year is missing")
+    return time
 
 
-def _day(numeric: re.Match[str], day_first: DayFirst) -> datetime:
+def _day(numeric: re.Match[str], day_first: DayFirst) -> date:
+    """dateutil would guess the order of the numbers."""
     first, second, last = int(numeric[1]), int(numeric[3]), int(numeric[4])
     if len(numeric[1]) == 4:
-        return datetime(first, second, last)
+        return date(first, second, last)
     if len(numeric[4]) != 4 and (len(numeric[4]) != 2 or numeric[2] == "-"):
         raise ValueError("cannot tell which number is the year")
-    year = last if last > 99 else last + (1900 if last >= 70 else 2000)
     is_day_first = first == second or day_first(numeric[0])
     day, month = (first, second) if is_day_first else (second, first)
     if month > 12:
         raise ValueError(f"other dates have the {'day' if is_day_first else 'month'} first")
-    return datetime(year, month, day)
+    return date(last if last > 99 else last + (1900 if last >= 70 else 2000), month, day)
 
 
 def puts_day_first(value: Any) -> bool | None:
     """None if this date does not tell."""
-    numeric = _NUMERIC.fullmatch(str(value).strip()[:_LONGEST])
+    numeric = _NUMERIC.search(str(value).strip()[:_LONGEST])
     if not numeric or len(numeric[1]) > 2:
         return None
     first, second = int(numeric[1]), int(numeric[3])
@@ -107,37 +105,16 @@ def _from_number(number: float) -> datetime | float:
     return number
 
 
-def _at_time(day: datetime, text: str) -> datetime:
-    clock = _CLOCK.fullmatch(text)
-    if clock is None:
-        return _parse(f"{day.date()} {text}", day)
-    hour, minute, second = (int(part or 0) for part in clock.groups()[:3])
-    if clock[4] and hour <= 12:
-        hour = hour % 12 + (12 if clock[4].upper() == "PM" else 0)
-    return day.replace(hour=hour, minute=minute, second=second)
-
-
-def _in_words(text: str) -> datetime:
-    # dateutil fills what is missing from a default, which shows when two defaults disagree.
-    time = _parse(text, datetime(1600, 1, 1))
-    may_be_filled = time.day == 1 or time.month == 1 or time.year == 1600
-    if may_be_filled and time != _parse(text, datetime(1604, 3, 3)):
-        raise ValueError("the day, month or year is missing")
-    return time
-
-
 def _parse(text: str, default: datetime) -> datetime:
     try:
         return parser.parse(_ZONE_WRAPPING.sub("", text), default=default, tzinfos=_zone)
-    except (parser.ParserError, OverflowError) as error:
-        raise ValueError(
-            "unknown time zone" if "time zone" in str(error) else "not a date"
-        ) from None
+    except KeyError:
+        raise ValueError("unknown time zone") from None
+    except (parser.ParserError, OverflowError):
+        raise ValueError("not a date") from None
 
 
-def _zone(name: str | None, offset: int | None) -> Any:
-    if offset is not None:
-        return timezone(timedelta(seconds=offset))
-    if name and name not in _ZONE_HOURS:
-        raise parser.ParserError("unknown time zone")
-    return timezone(timedelta(hours=_ZONE_HOURS[name])) if name else UTC
+def _zone(name: str | None, offset: int | None) -> timezone:
+    if offset is None:
+        offset = 3600 * _ZONE_HOURS[name] if name else 0
+    return timezone(timedelta(seconds=offset))

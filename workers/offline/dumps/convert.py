@@ -12,8 +12,8 @@ from ....schemas.comment import COMMENT_FIELDS, BadMessage, Comment
 from ....schemas.wire import dig
 from ...core.prepare.documents import Preparer
 from ...core.prepare.fields import WAS_ROUNDED, may_be_rounded
-from .dates import DateOrder
-from .reading import Reading
+from ...core.prepare.times import DayFirst
+from .exports import Export
 from .rows import Rejected, Row, Skipped
 
 _NAME_FIELDS = ("id", "author_id", "community")
@@ -36,14 +36,10 @@ _ASKS_IF_KEPT = re.compile(
 
 
 class Converter:
-    def __init__(
-        self, reading: Reading, mapping: dict[str, str], dates: DateOrder, *, html: bool
-    ) -> None:
-        self._skip_reason, self._unescape = reading.skip_reason, reading.unescape
-        self._untyped, self._dates = reading.untyped, dates
-        self._text_format = "html" if html else reading.text_format
-        self._prepare = Preparer(strict=True, day_first=dates.day_first).comment
-        self.use(mapping)
+    def __init__(self, export: Export, day_first: DayFirst, *, untyped: bool, html: bool) -> None:
+        self._skip, self._unescape, self._untyped = export.skip, export.unescape, untyped
+        self._text_format = "html" if html or export.html else None
+        self._prepare = Preparer(strict=True, day_first=day_first).comment
 
     def use(self, mapping: dict[str, str]) -> None:
         self._mapping = mapping
@@ -57,20 +53,22 @@ class Converter:
         self, position: int, number: int, record: dict[str, Any]
     ) -> Row | Skipped | Rejected:
         """`number` counts the rows, which unlike lines stay the same however a file is saved."""
-        if self._skip_reason and (reason := self._skip_reason(record)):
+        if self._skip and (reason := self._skip(record, self._mapping)):
             return Skipped(position, reason)
         try:
-            comment = self._comment(position, number, record)
+            comment = self._comment(number, record)
             return Row(position, comment, self._read_labels(record) if self._labels else {})
         except ValueError as error:
             return Rejected(position, str(error), _as_json(record))
 
-    def _comment(self, position: int, number: int, record: dict[str, Any]) -> Comment:
+    def _comment(self, number: int, record: dict[str, Any]) -> Comment:
         get = self._get
         text = get(record, self._mapping["text"])
-        if self._unescape and self._text_format != "html" and type(text) is str:
+        own_format = record.get("text_format")
+        text_format = own_format if own_format in ("plain", "html") else self._text_format
+        if self._unescape and text_format != "html" and type(text) is str:
             text = self._unescape(text)
-        values = {"text": text, "text_format": self._text_format}
+        values = {"text": text, "text_format": text_format}
         for field, column in self._names:
             value = get(record, column)
             if isinstance(value, dict | list):
@@ -87,7 +85,6 @@ class Converter:
                 values[field] = value
                 if type(value) is str and "E+" in value and ROUNDED.fullmatch(value):
                     raise ValueError(f"bad {field}: {WAS_ROUNDED}")
-        self._dates.position = position
         try:
             return self._prepare(values)
         except BadMessage as error:

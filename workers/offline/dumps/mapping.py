@@ -27,9 +27,7 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
 }
 DATE_ORDER = "date_order"
 """Not a field, but given among them: whether 01/02/2024 is `day-first` or `month-first`."""
-
-SPARSE_FIELDS = ("updated_at", "decision")
-"""Fields that a long run of rows may lack."""
+DATE_ORDERS = {"day-first": True, "month-first": False}
 
 _DEEPEST_PATH = 6
 
@@ -39,6 +37,8 @@ def check_fields(fields: Mapping[str, str]) -> None:
         raise UserError(
             f"there is no field {unknown[0]!r}: choose from {', '.join(USUAL_NAMES)}, {DATE_ORDER}"
         )
+    if fields.get(DATE_ORDER) and fields[DATE_ORDER] not in DATE_ORDERS:
+        raise UserError(f"{DATE_ORDER} must be {' or '.join(DATE_ORDERS)}")
 
 
 def known_names(fields: Mapping[str, str]) -> list[str]:

@@ -1,61 +1,62 @@
 """Parquet files, read a batch at a time and only in the columns that can matter."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from ....models.data.columns import find_column
-from ....models.data.records import Record
 from ....models.data.streams import Source
-from ....schemas.errors import UserError
-from .mapping import known_names
-from .reading import Reading
+from ....models.scorer import ModelError
 
 _BATCH_ROWS = 4096
 
 
-def read_parquet(source: Source, fields: Mapping[str, str]) -> Reading:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
+class ParquetRows:
+    def __init__(self, source: Source, names: Iterable[str]) -> None:
+        self._name, self._done = source.name, 0
+        with self._explained():
+            file = source.random_access()
+            self._file = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+        self.columns = _flattened(self._file.schema_arrow.empty_table()).column_names
+        self._wanted = sorted({found for n in names if (found := find_column(self.columns, [n]))})
 
-    def damaged(error: Exception) -> UserError:
-        cause = str(error).strip().partition("\n")[0]
-        return UserError(f"{source.name} is truncated or not valid Parquet: {cause}")
-
-    def flattened(table: Any) -> Any:
-        """Nested fields become columns named by their dotted paths."""
-        while any(map(pa.types.is_struct, table.schema.types)):
-            table = table.flatten()
-        return table
-
-    def values(column: Any) -> list[Any]:
-        if pa.types.is_timestamp(column.type):
-            # Python's times stop at microseconds, and the zone changes nothing of the instant.
-            column = column.cast(pa.timestamp("us"), safe=False)
-        elif pa.types.is_float32(column.type):
-            # These are rounded from 2**24 on, so they are refused as ids and times.
-            return [math.inf if n and abs(n) >= 2**24 else n for n in column.to_pylist()]
-        return column.to_pylist()
-
-    def records() -> Iterator[Record]:
-        nonlocal done
-        try:
-            for batch in file.iter_batches(_BATCH_ROWS, columns=wanted, use_threads=False):
-                table = flattened(pa.Table.from_batches([batch]))
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        with self._explained():
+            for batch in self._file.iter_batches(_BATCH_ROWS, None, self._wanted, False):
+                table = _flattened(pa.Table.from_batches([batch]))
                 names = table.column_names
-                for cells in zip(*map(values, table.columns), strict=True):
-                    done += 1
-                    yield done, dict(zip(names, cells, strict=False))
-        except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
-            raise damaged(error) from None
+                for cells in zip(*map(_values, table.columns), strict=True):
+                    self._done += 1
+                    yield dict(zip(names, cells, strict=False))
 
-    try:
-        file = pq.ParquetFile(source.random_access(), buffer_size=1 << 20, pre_buffer=False)
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(error) from None
-    columns = flattened(file.schema_arrow.empty_table()).column_names
-    wanted = sorted(
-        {found for name in known_names(fields) if (found := find_column(columns, [name]))}
-    )
-    done, total = 0, file.metadata.num_rows
-    return Reading("Parquet", records(), columns, progress=lambda: done / total if total else 1.0)
+    def progress(self) -> float:
+        return self._done / total if (total := self._file.metadata.num_rows) else 1.0
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise ModelError(f"{self._name} is truncated or not valid Parquet: {cause}") from None
+
+
+def _flattened(table: pa.Table) -> pa.Table:
+    """Nested fields become columns named by their dotted paths."""
+    while any(map(pa.types.is_struct, table.schema.types)):
+        table = table.flatten()
+    return table
+
+
+def _values(column: Any) -> list[Any]:
+    if pa.types.is_timestamp(column.type):
+        # Python's times stop at microseconds, and the zone changes nothing of the instant.
+        column = column.cast(pa.timestamp("us"), safe=False)
+    elif pa.types.is_float32(column.type):
+        # These are rounded from 2**24 on, so they are refused as ids and times.
+        return [math.inf if n and abs(n) >= 2**24 else n for n in column.to_pylist()]
+    return column.to_pylist()

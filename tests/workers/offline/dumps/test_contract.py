@@ -38,11 +38,14 @@ def test_every_format_in_every_packing_gives_the_same_comments(dump_of, kind, pa
 
 @pytest.mark.parametrize("kind", WRITERS)
 def test_positions_rise_and_progress_ends_at_one(dump_of, kind):
-    dump = dump_of(dump_bytes(kind, MANY))
+    many = MANY * 2
+    dump = dump_of(dump_bytes(kind, many))
     assert dump.progress() < 1
     rows = list(dump)
-    assert [as_seen(row.comment) for row in rows] == MANY
-    assert [row.position for row in rows] == sorted({row.position for row in rows})
+    assert [as_seen(row.comment) for row in rows] == many
+    positions = [row.position for row in rows]
+    assert positions == sorted(positions)
+    assert len(set(positions)) == len(many) / (3 if "YouTube" in kind else 1)  # in threads of 3
     assert dump.progress() == 1
 
 
@@ -70,7 +73,7 @@ def test_a_truncated_archive_is_an_error_after_its_good_rows(dump_of, kind, coun
 @pytest.mark.parametrize("kind", ["JSON/array", "JSON/page", "Disqus", "Stack Exchange"])
 def test_a_document_cut_short_is_an_error_after_its_good_rows(dump_of, kind):
     rows = []
-    with pytest.raises(UserError, match=r"truncated.*line \d+"):
+    with pytest.raises(UserError, match=r"truncated.*(line \d+|after 9 rows)"):
         rows.extend(dump_of(dump_bytes(kind, FEW)[:-40]))
     assert [as_seen(row.comment) for row in rows] == FEW[:9]
 

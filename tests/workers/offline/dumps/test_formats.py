@@ -27,7 +27,7 @@ def test_bad_json_lines_are_rejected_and_the_rest_read(dump_of):
         b'{"text": "cut\n\n{"text": "half \\ud83d", "n": NaN}\n[1]\n{"id": 1}\n{"text": "\xe9"}\n'
     )
     assert texts(dump_of(lines)) == [
-        Rejected(1, "not valid JSON: Invalid control character at", '{"text": "cut'),
+        Rejected(1, "not valid JSON: Unterminated string starting at", '{"text": "cut'),
         "half \ufffd",
         Rejected(4, "not a JSON object", "[1]"),
         Rejected(5, "missing text", '{"id": 1}'),
@@ -110,9 +110,10 @@ def test_an_export_of_no_comments_has_no_rows(dump_of, contents):
         ("<!DOCTYPE html><html>", "starts with <html>"),
         ('<!DOCTYPE d [<!ENTITY a "b">]><comments>&a;</comments>', "defines XML entities"),
         ("<comments>" + "<a>" * 5000, "nests elements"),
-        ("[" * 100_000, "Too deep"),
-        ('[{"text": "' + "a" * 40_000_000, "row has over"),
-        ('// a note\n[\n{"text": "a"}]', "not valid JSON at line 1"),
+        ("[" * 100_000, "too deep"),
+        ('[{"text": "' + "a" * 40_000_000, "a row of over"),
+        ('// a note\n[\n{"text": "a"}]', "not valid JSON, after 0 rows"),
+        ('[{"n": ' + "1" * 5000 + "}]", "not valid JSON"),
         ("[[1], [2]]", "no readable rows. At 1: not a JSON object"),
         (dump_bytes("Parquet", comments(3))[:-20], "not valid Parquet"),
     ],
@@ -132,3 +133,20 @@ def test_nested_replies_are_rows_too(dump_of, shape):
     first = comment(1, replies=[second, comment(4, comments={"data": [comment(5)]})])
     rows = dump_of(shape.format(json.dumps(first)))
     assert [(row.position, row.comment.id) for row in rows] == [(1, id_) for id_ in "12345"]
+
+
+def test_a_json_document_may_hold_what_real_exports_do(dump_of):
+    wanted = ["half \ud83d!", "\ude00\ud83dA", r"\ud83d 😀", '": NaN,', "7" * 5000]
+    rows = json.dumps([{"text": text, "score": float("nan")} for text in wanted])
+    found = texts(dump_of(rows.encode() + b'\xef\xbb\xbf[{"text": "caf\xe9"}, {"text": "z"}]'))
+    assert found[:5] == ["half \ufffd!", "\ufffd\ufffdA", *wanted[2:]]
+    assert (found[5].cause[:9], found[6]) == ("not UTF-8", "z")
+
+
+def test_youtube_keeps_the_html_of_a_comment_that_has_no_original(dump_of):
+    snippets = [{"textDisplay": "<b>a</b>"}, {"textDisplay": "&lt;b", "textOriginal": "<b"}]
+    rows = dump_of(json.dumps({"items": [{"snippet": each} for each in snippets]}))
+    assert [(row.comment.text, row.comment.text_format) for row in rows] == [
+        ("<b>a</b>", "html"),
+        ("<b", None),
+    ]
