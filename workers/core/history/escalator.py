@@ -12,7 +12,7 @@ from ....schemas.settings import Escalating
 from ..findings import Assessment, Finding
 from .entries import Author, CommentKey, Entry, Evidence, Strike
 from .level_changes import LevelChanges
-from .record import CLEAN, Pruning
+from .record import CLEAN, AuthorRecord, Pruning
 from .rulings import is_undated, rulings_for
 from .store import EntryLog, Store
 
@@ -60,6 +60,11 @@ class Escalator:
                 for assessment in theirs:
                     assessment.standing = CLEAN
         return escalations if write else []
+
+    def earns(self, assessment: Assessment) -> bool:
+        """Whether it gives its author points, unless a moderator rules otherwise."""
+        strike = _strike(assessment, time.time())
+        return bool(strike and AuthorRecord(self._settings).earning(strike).points)
 
     def decide(self, decisions: Sequence[Decision]) -> list[Escalation]:
         """An undated decision is made now, unless it repeats its comment's latest ruling."""
