@@ -277,6 +277,7 @@ class Settings(Thresholds):
     namespace: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]*$", max_length=40)] = ""
     html: bool = False
     unread_language: Literal["review", "off"] = "review"
+    rules: Path | None = None
     communities: dict[str, Thresholds] = {}
     kafka: Kafka = Kafka()
     topics: Topics = Topics()

@@ -82,9 +82,14 @@ class Undisguiser:
         return entry in self._rude or self._english.rank[entry] < COMMON
 
 
-def _normalised(text: str) -> str:
+def unstyled(text: str) -> str:
+    """With plain letters for styled ones, and without what a reader cannot see."""
     text = _STACKED.sub("", _LIGATURES.sub(" ", text))
     text = _STYLED.sub(lambda letter: anyascii(letter[0]).strip(":")[:1], text)
-    text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text).lower())
+    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+
+
+def _normalised(text: str) -> str:
+    text = unstyled(text).replace("İ", "i").lower()  # Lowered, İ would keep its dot as an accent.
     text = _SPACED.sub(lambda letters: SPACED + letters[0][::2], text)
     return " ".join(text.replace("_", " ").replace("’", "'").split())

@@ -56,6 +56,7 @@ class BulkHistogram(Collector):
 
 COMMENTS = Counter("douse_comments", "Verdicts given", ["action", "model"])
 RULES = Counter("douse_rules", "Rules that applied to a verdict", ["rule", "label"])
+RULES_STALE = Gauge("douse_rules_stale", "1 while the rules file is bad, and older rules apply")
 DEGRADED = Counter("douse_degraded", "Verdicts given without a part of the pipeline", ["part"])
 WITHOUT_AUTHOR = Counter("douse_comments_without_author", "Comments that can have no history")
 ESCALATIONS = Counter("douse_escalations", "Changes of an author's level", ["level"])
@@ -120,5 +121,6 @@ def count_outcome(assessments: Sequence[Assessment], escalations: Sequence[Escal
         for part in parts:
             DEGRADED.labels(part).inc(count)
     rules = [(finding.kind, finding.subject) for a in assessments for finding in a.findings]
+    rules += [("shadow", f.subject) for a in assessments if a.rule_note for f in a.shadow]
     for rule, count in Tally(rules).items():
         RULES.labels(*rule).inc(count)

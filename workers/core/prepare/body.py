@@ -27,8 +27,8 @@ class Body(NamedTuple):
     quoted: str = ""
     quotes: Sequence[Range] = ()
     """Where the quotes are in `text`, in order."""
-    hrefs: Sequence[str] = ()
-    """The targets of HTML links, which `text` need not show."""
+    hrefs: Sequence[tuple[int, str]] = ()
+    """Where each HTML link starts in `text`, and its target, which `text` need not show."""
 
     def only(self, *, quoted: bool) -> str:
         """`text` with the other words blanked, so that offsets into it still hold."""

@@ -19,7 +19,8 @@ class Rendered(NamedTuple):
     text: str
     quotes: list[tuple[int, int]]
     """Where each blockquote starts and ends in `text`."""
-    links: list[str]
+    links: list[tuple[int, str]]
+    """Where each link starts in `text`, and its target."""
 
 
 class _Renderer:
@@ -31,7 +32,7 @@ class _Renderer:
         self._open: Counter[str] = Counter()
         self._quotes: list[tuple[int, int]] = []
         self._quote_start = 0
-        self._links: list[str] = []
+        self._links: list[tuple[int, str]] = []
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         kind, _, name = tag.partition("-")
@@ -46,7 +47,7 @@ class _Renderer:
         elif name == "blockquote" and self._open[name] == 1:
             self._quote_start = self._length
         elif name == "a" and attributes.get("href"):
-            self._links.append(attributes["href"])
+            self._links.append((self._length, attributes["href"]))
         elif name == "img":  # Platforms draw emoji as images, and keep the character in `alt`.
             self.data(attributes.get("alt", "") + "\n")
 
