@@ -3,36 +3,25 @@
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from ....schemas.comment import BadMessage
 from ....schemas.wire import dig, parse_json
 from .extended_json import plain_value
 from .fields import read_id, read_name
+from .skips import Skip
 from .times import read_time
 
 PLACEHOLDER = "__debezium_unavailable_value"
 """Stands for a long column that an update left as it was."""
 
-SkipReason = Literal["deleted", "unchanged", "placeholder", "no_text", "no_row"]
 ReadKey = Callable[[], Any]
 """Decodes the Kafka record's key, which few events need."""
 
 _OPERATIONS = ("c", "r", "u", "d", "t", "m")
 _ENVELOPE = ("payload", "before", "after", "source")
 _METADATA = ("source.", "before.", "ts_ms", "__")
-
-
-@dataclass(frozen=True, slots=True)
-class Skip:
-    """An event that gets no verdict. A delete names its comment if it can."""
-
-    reason: SkipReason
-    id: str | None = None
-    community: str | None = None
-    """None also where a delete does not say."""
 
 
 class BadUpdate(BadMessage):
@@ -98,9 +87,9 @@ class ChangeReader:
         if change.op == "d":
             return self._delete(before, change.body, key)
         row, old_text = as_row(change.after), self._value("text", before)
-        # Postgres fills the columns that it did not log with empty values.
         edited = None
-        if old_text and old_text != PLACEHOLDER:
+        # Postgres fills the columns that it did not log with empty values.
+        if old_text != PLACEHOLDER and (old_text or _is_time(self._value("created_at", before))):
             edited = old_text != self._value("text", row)
         elif isinstance(update := change.body.get("updateDescription"), dict):  # MongoDB's
             updated, removed = as_row(update.get("updatedFields")), update.get("removedFields")

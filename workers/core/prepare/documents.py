@@ -12,8 +12,9 @@ from pydantic import TypeAdapter, ValidationError
 from ....schemas.comment import BadMessage, Comment, describe_fault
 from ....schemas.decision import Decision
 from ....schemas.wire import dig
-from .debezium import PLACEHOLDER, BadUpdate, ChangeReader, ReadKey, Skip
+from .debezium import PLACEHOLDER, BadUpdate, ChangeReader, ReadKey
 from .fields import read_id, read_name, read_tags, read_text
+from .skips import Skip
 from .times import DayFirst, read_time, unambiguous
 
 T = TypeVar("T")

@@ -6,8 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from douse.schemas.comment import BadMessage, Comment
-from douse.workers.core.prepare.debezium import PLACEHOLDER, BadUpdate, Skip
+from douse.workers.core.prepare.debezium import PLACEHOLDER, BadUpdate
 from douse.workers.core.prepare.documents import Preparer
+from douse.workers.core.prepare.skips import Skip, final_deletes
 from support.changes import (
     COLUMNS,
     NOW,
@@ -59,6 +60,7 @@ def test_a_text_of_unknown_age_is_as_old_as_its_row(read, op):
 def test_an_edit_is_as_of_its_update(read):
     edit = event("u", row(), row(body="new", updated=NOW - 9), at=NOW - 8)
     assert read(edit) == old_comment("new", edited=NOW - 9)
+    assert read(event("u", row(body=None), row(updated=NOW))) == old_comment(edited=NOW)
     updated_at_stays = event("u", row(), row(body="new"), at=NOW - 8)
     assert read(updated_at_stays) == old_comment("new", edited=NOW - 8)
 
@@ -200,6 +202,13 @@ def test_a_wrong_mapping_is_refused_without_the_text_that_was_replaced():
         prepare(wrapped(event("u", row(body="secret"), row(body="gone"))), text="content")
     assert "secret" not in str(refusal.value.event)
     assert prepare(refusal.value.event) == old_comment("gone")
+
+
+def test_a_delete_is_final_unless_its_comment_comes_again():
+    here, anywhere = Skip("deleted", "1", "news"), Skip("deleted", "1")
+    assert final_deletes([old_comment(), here, here, Skip("deleted")]) == [("news", "1")]
+    assert final_deletes([here, anywhere, old_comment()]) == []
+    assert final_deletes([here, Comment("1", "", community="sport")]) == [("news", "1")]
 
 
 NAMES = ["id", "_id", "body", "forum", "created_at", "updated_at", "$date", "$binary", "$type"]
