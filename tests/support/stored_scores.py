@@ -8,7 +8,7 @@ from douse.schemas.environment import settings_from
 from douse.workers.core.findings import strongest
 from douse.workers.core.policy import Policy
 from douse.workers.offline.replay.files import Files
-from douse.workers.offline.replay.stored import Stored
+from douse.workers.offline.replay.output import ReplayOutput
 
 SIX = {"review": dict.fromkeys(LABELS[:6], 0.4), "block": {}}
 SEVEN = {
@@ -62,7 +62,7 @@ def stored_replay(folder, rules, columns=(), unread=None):
     files = Files.beside(folder / "out.jsonl")
     files.verdicts.write_text("".join(json.dumps(verdict) + "\n" for verdict in verdicts))
     files.summary.write_text(json.dumps(summary))
-    return Stored(files.verdicts)
+    return ReplayOutput(files.verdicts)
 
 
 def flagged(outcome):

@@ -2,16 +2,23 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from ...schemas.environment import load_settings
 from ...schemas.errors import UserError
+from ...schemas.settings import Settings
+from ..offline.replay.files import Files, check_outputs
+from ..offline.replay.inputs import Inputs
+from ..offline.replay.output import ReplayOutput
+from ..offline.replay.to_files import replay_to_files
+from ..offline.replay.to_kafka import own_variables, publish
+from ..offline.report.page import write_report
+from ..offline.tuning.judging import judge
+from ..stream.admin import ensure_topics
+from ..terminal import say
 from .options import Device, Model
-
-if TYPE_CHECKING:
-    from ...schemas.settings import Settings
-    from ..offline.replay.intake import Intake
 
 _KAFKA = "Replay through Kafka"
 
@@ -60,9 +67,6 @@ def replay(
     ] = False,
 ) -> None:
     """Judge a dump of past comments as the live worker would have."""
-    from ...schemas.environment import load_settings
-    from ..offline.replay.intake import Intake
-
     if to_kafka and (output or model or device or no_text or report or jobs or resume):
         raise UserError("with --to-kafka the workers score and write: pass only its own options")
     if not to_kafka and (namespace is not None or rate is not None or live):
@@ -77,11 +81,12 @@ def replay(
         {"DOUSE_MODEL": model, "DOUSE_DEVICE": device, "DOUSE_OUTPUT__TEXT": not no_text}
     )
     fields = settings.fields.paths | dict(map(_name_and_column, field or ()))
-    intake = Intake(dumps, fields, html=html or settings.html)
+    inputs = Inputs(dumps, fields, html=html or settings.html)
     if output:
-        _to_files(intake, settings, output, report, jobs, resume=resume, force=force)
+        _to_files(inputs, settings, output, report, jobs, resume=resume, force=force)
     else:
-        _to_kafka(intake, settings, namespace, rate, live=live, force=force)
+        name = namespace or time.strftime("replay-%Y%m%d-%H%M%S", time.gmtime())
+        _to_kafka(inputs, settings, name, rate, live=live, force=force)
 
 
 def _name_and_column(field: str) -> tuple[str, str]:
@@ -92,8 +97,8 @@ def _name_and_column(field: str) -> tuple[str, str]:
 
 
 def _to_files(
-    intake: "Intake",
-    settings: "Settings",
+    inputs: Inputs,
+    settings: Settings,
     output: Path,
     report: Path | None,
     jobs: int | None,
@@ -101,27 +106,22 @@ def _to_files(
     resume: bool,
     force: bool,
 ) -> None:
-    from ..offline.replay.files import Files, check_outputs
-    from ..offline.replay.intake import require_whole, tell_accounts
-    from ..offline.replay.run import replay_to_files
-    from ..terminal import say
-
     files = Files.beside(output)
-    if any(path.resolve().is_relative_to(files.work.resolve()) for path in intake.paths):
+    if any(path.resolve().is_relative_to(files.work.resolve()) for path in inputs.paths):
         raise UserError(f"{files.work} holds an input: choose another name for the output")
     if files.work.exists() and not (resume or force):
         raise UserError(f"{files.work} is an unfinished replay: pass --resume, or --force")
-    check_outputs(files, intake.paths, force=force or files.work.exists())
+    check_outputs(files, inputs.paths, force=force or files.work.exists())
     if report:
         if report.resolve() in map(Path.resolve, files):
             raise UserError("the report needs a name of its own")
-        check_outputs([report], intake.paths, force=force)
+        check_outputs([report], inputs.paths, force=force)
     try:
-        summary = replay_to_files(intake, files, settings, jobs, resume=resume)
+        summary = replay_to_files(inputs, files, settings, jobs, resume=resume)
     except KeyboardInterrupt:
         say("Stopped. Run it again with --resume to finish.")
         raise
-    tell_accounts(summary.dumps, "scored", files.rejects)
+    inputs.print_counts("scored", files.rejects)
     for kind, counts, path in [
         (f"Verdicts of {summary.model.name}", summary.actions, files.verdicts),
         ("Escalations", summary.escalations, files.escalations),
@@ -133,42 +133,24 @@ def _to_files(
             "just now, in one window. If the dump has times, pass --field created_at=COLUMN"
         )
     if report:
-        from ..offline.replay.stored import Stored
-        from ..offline.report.page import write_report
-        from ..offline.tuning.judging import judge
-
-        write_report(report, judge(Stored(output), settings))
-    require_whole(summary.dumps, f"The rows that could be read are in {output}")
+        write_report(report, judge(ReplayOutput(output), settings))
+    inputs.require_whole(f"The rows that could be read are in {output}")
 
 
 def _to_kafka(
-    intake: "Intake",
-    settings: "Settings",
-    namespace: str | None,
-    rate: float | None,
-    *,
-    live: bool,
-    force: bool,
+    inputs: Inputs, settings: Settings, name: str, rate: float | None, *, live: bool, force: bool
 ) -> None:
-    from ...schemas.environment import load_settings
-    from ..offline.replay.files import check_outputs
-    from ..offline.replay.intake import require_whole, tell_accounts
-    from ..offline.replay.publish import own_variables, publish
-    from ..stream.admin import ensure_topics
-    from ..terminal import say
-
-    name = namespace or time.strftime("replay-%Y%m%d-%H%M%S", time.gmtime())
     variables = {} if live else own_variables(settings, name)
     settings = load_settings(variables)
     rejects = Path(f"{name}.rejects.jsonl")
     if rejects.exists():
-        check_outputs([rejects], intake.paths, force=force)
+        check_outputs([rejects], inputs.paths, force=force)
         rejects.unlink()
     ensure_topics(settings)
     if not live:
         say("Start any number of workers for this replay, now or later, with:")
         print(*(f"{key}={value}" for key, value in variables.items()), "douse worker", flush=True)
-    publish(intake, settings, rejects, rate)
-    tell_accounts(intake.accounts, "published", rejects)
+    publish(inputs, settings, rejects, rate)
+    inputs.print_counts("published", rejects)
     say(f"Published to {settings.topics.comments}. Verdicts go to {settings.topic_names.results}")
-    require_whole(intake.accounts, "The rows that could be read were published")
+    inputs.require_whole("The rows that could be read were published")

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..replay.stored import ACTIONS, Batch
+from ..replay.output import ACTIONS, Chunk
 from ..tuning.curves import STEPS, Curve, steps_of
-from ..tuning.judging import LEVELS, Judged
+from ..tuning.judging import LEVELS, Rejudgement
 from ..tuning.labels import truth, truth_columns
 from .sample import Examples, Sample
 
@@ -19,27 +19,27 @@ _BARS = 50
 _CURVE_STEP = STEPS // 200
 
 
-def gather(judged: Judged) -> dict[str, Any]:
-    stored, labels = judged.stored, judged.stored.labels
+def gather(judged: Rejudgement) -> dict[str, Any]:
+    replay, labels = judged.replay, judged.replay.labels
     sample, examples, days = Sample(judged), Examples(), Counter[int]()
     histograms = np.zeros((len(labels), _BARS), np.int64)
-    truths = _truths(labels, stored.summary.labels)
+    truths = _truths(labels, replay.summary.labels)
     curves = {label: Curve() for label, columns in truths.items() if columns}
-    for batch in stored.batches("Reporting", text=True):
-        steps = steps_of(batch.scores)
-        sample.add(batch, steps)
-        examples.add(batch, steps)
-        days.update(_days_and_actions(batch, judged))
+    for chunk in replay.chunks("Reporting"):
+        steps = steps_of(chunk.scores)
+        sample.add(chunk, steps)
+        examples.add(chunk, steps)
+        days.update(_days_and_actions(chunk, judged))
         for column, label in enumerate(labels):
             bars = np.minimum(steps[:, column] * _BARS // STEPS, _BARS - 1)
             histograms[column] += np.bincount(bars, minlength=_BARS)
             if label in curves:
-                curves[label].add(steps[:, column], truth(batch, truths[label]))
+                curves[label].add(steps[:, column], truth(chunk, truths[label]))
     return {
         "steps": STEPS,
         "labels": labels,
         "rules": judged.policy.rules(),
-        "comments": stored.rows,
+        "comments": replay.rows,
         "actions": judged.counts(),
         "held": int((judged.held & (judged.actions == ACTIONS.index("review"))).sum()),
         "timeline": _timeline(days),
@@ -62,12 +62,12 @@ def _truths(labels: list[str], known: list[str]) -> dict[str, list[str]]:
     return truths
 
 
-def _days_and_actions(batch: Batch, judged: Judged) -> dict[int, int]:
+def _days_and_actions(chunk: Chunk, judged: Rejudgement) -> dict[int, int]:
     """Counts by a key that holds both."""
-    times = batch.times()
-    dated = times <= judged.stored.summary.started_at.timestamp()
+    times = chunk.times()
+    dated = times <= judged.replay.summary.started_at.timestamp()
     days = (times[dated] // 86400).astype(np.int64)
-    keys = days * len(ACTIONS) + judged.actions[batch.span][dated]
+    keys = days * len(ACTIONS) + judged.actions[chunk.span][dated]
     return dict(zip(*(a.tolist() for a in np.unique(keys, return_counts=True)), strict=True))
 
 
@@ -103,7 +103,7 @@ def _points(curve: Curve, columns: list[str]) -> dict[str, Any]:
     }
 
 
-def _worst_authors(judged: Judged) -> list[dict[str, Any]]:
+def _worst_authors(judged: Rejudgement) -> list[dict[str, Any]]:
     peaks = judged.escalations.peaks
     return [
         {"author_id": author, "community": community, "level": LEVELS[peak.rank], **peak._asdict()}

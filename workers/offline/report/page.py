@@ -9,13 +9,13 @@ from typing import Any
 import orjson
 
 from ...terminal import say
-from ..tuning.judging import Judged
-from ..tuning.telling import env_line
+from ..tuning.judging import Rejudgement
+from ..tuning.printing import env_line
 from .figures import gather
 
 
-def write_report(path: Path, judged: Judged, comparison: dict[str, Any] | None = None) -> None:
-    summary = judged.stored.summary
+def write_report(path: Path, judged: Rejudgement, comparison: dict[str, Any] | None = None) -> None:
+    summary = judged.replay.summary
     model = summary.model
     figures = {
         **gather(judged),

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..replay.stored import ACTIONS, Batch
+from ..replay.output import ACTIONS, Chunk
 from ..tuning.choosing import communities_own
-from ..tuning.comparing import excerpt
 from ..tuning.curves import STEPS, Steps
-from ..tuning.judging import Judged
+from ..tuning.judging import Rejudgement
 
 MOST_ROWS = 30_000
 _LEAST_IMPORTANCE = STEPS // 100
@@ -22,24 +21,24 @@ class Sample:
     It is a priority sample (Duffield, Lund and Thorup), whose weighted counts are unbiased.
     """
 
-    def __init__(self, judged: Judged) -> None:
+    def __init__(self, judged: Rejudgement) -> None:
         self._judged = judged
         self._random = np.random.default_rng(0)
-        labels = judged.stored.labels
+        labels = judged.replay.labels
         # A row is its scores' steps, its action, whether it was held, and its profile.
         self._rows = np.zeros((0, len(labels) + 3), np.int64)
         self._priorities = np.zeros(0)
         self._overrides = communities_own(judged.settings, labels)
         self._profiles: dict[int, tuple[int, Any]] = {}
 
-    def add(self, batch: Batch, steps: Steps) -> None:
-        judged, communities = self._judged, batch.values("community").tolist()
+    def add(self, chunk: Chunk, steps: Steps) -> None:
+        judged, communities = self._judged, chunk.values("community").tolist()
         profiles = {name: self.profile(name) for name in set(communities)}
         rows = np.column_stack(
             [
                 steps,
-                judged.actions[batch.span],
-                judged.held[batch.span],
+                judged.actions[chunk.span],
+                judged.held[chunk.span],
                 [profiles[name] for name in communities],
             ]
         )
@@ -87,15 +86,15 @@ class Examples:
     def __init__(self) -> None:
         self._found: dict[tuple[int, int], dict[str, Any]] = {}
 
-    def add(self, batch: Batch, steps: Steps) -> None:
+    def add(self, chunk: Chunk, steps: Steps) -> None:
         for column, bands in enumerate((steps * _BANDS // STEPS).T):
             for band, row in zip(*np.unique(bands, return_index=True), strict=True):
                 if (column, band) not in self._found:
                     self._found[column, band] = {
-                        "number": batch.span.start + int(row),
+                        "number": chunk.span.start + int(row),
                         "steps": steps[row].tolist(),
-                        "community": batch.table["community"][row].as_py(),
-                        "text": excerpt(batch.table["text"][row].as_py()),
+                        "community": chunk.table["community"][row].as_py(),
+                        "text": chunk.table["text"][row].as_py(),
                     }
 
     def as_json(self, sample: Sample) -> list[dict[str, Any]]:

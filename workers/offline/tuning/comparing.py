@@ -1,47 +1,40 @@
-"""What differs between two outcomes for the same comments."""
+"""What differs between two judgements for the same comments."""
 
 import hashlib
 import heapq
-from collections.abc import Collection, Iterator
+from itertools import permutations
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ....schemas.errors import UserError
-from ..replay.stored import ACTIONS, Batch, Stored
-from .judging import LEVELS, Judged, Outcome
+from ..replay.output import ACTIONS, Chunk, ReplayOutput
+from .judging import LEVELS, Judgement
 
 _EXAMPLES = 3
 _AUTHORS = 10
-_EXCERPT = 300
 
 
-def compare(before: Outcome, after: Outcome) -> dict[str, Any]:
-    if before.stored is not after.stored and _identity(before.stored) != _identity(after.stored):
+def compare(before: Judgement, after: Judgement) -> dict[str, Any]:
+    if before.replay is not after.replay and _identity(before.replay) != _identity(after.replay):
         raise UserError(
-            f"{before.stored.path} and {after.stored.path} are not replays of the same comments"
+            f"{before.replay.path} and {after.replay.path} are not replays of the same comments"
         )
     moves, picks = [], {}
-    kinds = before.actions * len(ACTIONS) + after.actions
-    for old, old_name in enumerate(ACTIONS):
-        for new, new_name in enumerate(ACTIONS):
-            if old != new and len(rows := np.flatnonzero(kinds == old * len(ACTIONS) + new)):
-                move = {"from": old_name, "to": new_name, "comments": len(rows), "examples": []}
-                moves.append(move)
-                picks |= dict.fromkeys(_spread(rows).tolist(), move)
-    # Each example shows the score that flagged it, on the side where its action is stronger.
-    eased = [number for number in picks if before.actions[number] > after.actions[number]]
-    causes = {n: _cause(before, batch, row) for n, batch, row in _rows(before.stored, eased)}
-    for number, batch, row in _rows(after.stored, picks, text=True):
-        example = {
-            "id": batch.table["id"][row].as_py(),
-            **(causes.get(number) or _cause(after, batch, row)),
-            "text": excerpt(batch.table["text"][row].as_py()),
-        }
-        picks[number]["examples"].append(example)
+    for (old, old_name), (new, new_name) in permutations(enumerate(ACTIONS), 2):
+        if len(rows := np.flatnonzero((before.actions == old) & (after.actions == new))):
+            moves.append({"from": old_name, "to": new_name, "comments": len(rows), "examples": []})
+            spread = rows[(2 * np.arange(_EXAMPLES) + 1) * len(rows) // (2 * _EXAMPLES)]
+            picks |= dict.fromkeys(spread.tolist(), moves[-1])
+    # Each example comes from the side where its action is stronger, to show what flagged it.
+    for side, other in ((before, after), (after, before)):
+        numbers = sorted(n for n in picks if side.actions[n] > other.actions[n])
+        for chunk in side.replay.chunks("Finding examples") if numbers else ():
+            for number in numbers:
+                if chunk.span.start <= number < chunk.span.stop:
+                    picks[number]["examples"].append(_example(side, chunk, number))
     return {
-        "comments": after.stored.rows,
+        "comments": after.replay.rows,
         "before": _totals(before),
         "after": _totals(after),
         "verdicts_changed": sum(move["comments"] for move in moves),
@@ -50,19 +43,15 @@ def compare(before: Outcome, after: Outcome) -> dict[str, Any]:
     }
 
 
-def excerpt(text: str | None) -> str | None:
-    return text if text is None or len(text) <= _EXCERPT else text[:_EXCERPT] + "…"
-
-
-def _totals(outcome: Outcome) -> dict[str, Any]:
+def _totals(judged: Judgement) -> dict[str, Any]:
     return {
-        "model": outcome.stored.summary.model.name,
-        "actions": outcome.counts(),
-        "escalations": {level: outcome.escalations.by_level[level] for level in LEVELS[1:]},
+        "model": judged.replay.summary.model.name,
+        "actions": judged.counts(),
+        "escalations": {level: judged.escalations.by_level[level] for level in LEVELS[1:]},
     }
 
 
-def _changed_authors(before: Outcome, after: Outcome) -> dict[str, Any]:
+def _changed_authors(before: Judgement, after: Judgement) -> dict[str, Any]:
     old, new = ({a: p.rank for a, p in o.escalations.peaks.items()} for o in (before, after))
     changed = [
         (-abs(new.get(author, 0) - old.get(author, 0)), author[0], author[1] or "", author)
@@ -83,35 +72,18 @@ def _changed_authors(before: Outcome, after: Outcome) -> dict[str, Any]:
     }
 
 
-def _spread(rows: NDArray[np.intp]) -> NDArray[np.intp]:
-    return rows[(2 * np.arange(_EXAMPLES) + 1) * len(rows) // (2 * _EXAMPLES)]
-
-
-def _rows(
-    stored: Stored, numbers: Collection[int], *, text: bool = False
-) -> Iterator[tuple[int, Batch, int]]:
-    """Each of these comments' number, batch and row in it."""
-    for batch in stored.batches("Finding examples", text=text) if numbers else ():
-        for number in sorted(numbers):
-            if batch.span.start <= number < batch.span.stop:
-                yield number, batch, number - batch.span.start
-
-
-def _cause(outcome: Outcome, batch: Batch, row: int) -> dict[str, Any]:
-    """The label of the comment's first rule or, if no threshold applies, of its highest score."""
-    scores = dict(zip(outcome.stored.labels, batch.scores[row].tolist(), strict=True))
-    if isinstance(outcome, Judged):
-        findings = outcome.policy.crossed(scores, batch.table["community"][row].as_py())
-        rules = [finding.name for finding in findings]
-    else:
-        rules = (batch.table["rules"][row].as_py() or "").split()
-    labels = (label for rule in rules if (label := rule.partition(".")[2]) in scores)
+def _example(judged: Judgement, chunk: Chunk, number: int) -> dict[str, Any]:
+    """With the label of its first threshold or, if it crossed none, of its highest score."""
+    row = number - chunk.span.start
+    scores = dict(zip(judged.replay.labels, chunk.scores[row].tolist(), strict=True))
+    labels = (f.subject for f in judged.findings(chunk, row) if f.kind in ACTIONS)
     label = next(labels, max(scores, key=scores.__getitem__))
-    return {"label": label, "score": scores[label]}
+    comment_id, text = (chunk.table[column][row].as_py() for column in ("id", "text"))
+    return {"id": comment_id, "label": label, "score": scores[label], "text": text}
 
 
-def _identity(stored: Stored) -> bytes:
+def _identity(replay: ReplayOutput) -> bytes:
     digests = hashlib.sha256()
-    for batch in stored.batches("Matching"):
-        digests.update("".join(batch.values("text_digest")).encode())
+    for chunk in replay.chunks("Matching"):
+        digests.update("".join(chunk.values("text_digest")).encode())
     return digests.digest()

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import betaincinv
 
 from ....models.evaluation.bootstrap import Estimate, Floats, ratio
 
@@ -69,8 +70,6 @@ class Curve:
 
 def _share(part: int, whole: int) -> Estimate:
     """With the exact binomial interval, which unlike a bootstrap is honest about 5 out of 5."""
-    from scipy.special import betaincinv
-
     if not whole:
         return {"value": None, "low": None, "high": None}
     low = betaincinv(part, whole - part + 1, 0.025) if part else 0

@@ -1,23 +1,22 @@
 """A replay's verdicts and escalations under any settings, without scoring again."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from ....schemas.comment import Comment
 from ....schemas.settings import Settings
 from ....schemas.verdict import Level
-from ...core.findings import strongest
+from ...core.findings import Assessment, Finding, strongest
+from ...core.history.entries import as_datetime
 from ...core.policy import Policy, require_labels
-from ...core.prepare.body import MAX_TEXT_LENGTH
-from ..replay.columns import pc
-from ..replay.ledger import Ledger, Line, pack_reasons
+from ..replay.output import ACTIONS, Chunk, ReplayOutput
 from ..replay.scratch import scratch_database
-from ..replay.stored import ACTIONS, Batch, Stored
+from ..replay.timeline import Timeline
 
 LEVELS: tuple[Level, ...] = ("none", "warn", "hold", "suspend")
 
@@ -31,111 +30,91 @@ class Peak(NamedTuple):
     comments: int
 
 
-@dataclass
 class Escalations:
-    by_level: Counter[str] = field(default_factory=Counter)
-    peaks: dict[tuple[str, str | None], Peak] = field(default_factory=dict)
-    """By author and, where records are kept by community, community."""
-
-    @classmethod
-    def of(cls, events: Iterable[Any]) -> "Escalations":
-        tally = cls()
+    def __init__(self, events: Iterable[Any] = ()) -> None:
+        self.by_level = Counter[str]()
+        self.peaks: dict[tuple[str, str | None], Peak] = {}
+        """By author and, where records are kept by community, community."""
         for event in events:
-            tally.by_level[event["new_level"]] += 1
-            author = event["author_id"], event["community"]
-            rank = LEVELS.index(event["new_level"])
-            peak = Peak(rank, event["points"], event["at"], len(event["comments"]))
-            tally.peaks[author] = max(peak, tally.peaks.get(author, peak))
-        return tally
+            author, level = (event["author_id"], event["community"]), event["new_level"]
+            peak = Peak(LEVELS.index(level), event["points"], event["at"], len(event["comments"]))
+            self.by_level[level] += 1
+            self.peaks[author] = max(peak, self.peaks.get(author, peak))
 
 
-@dataclass
-class Outcome:
-    """It costs a byte or two for each comment, so the stored rows are read again when needed."""
+class Judgement:
+    """The actions and escalations of a replay's comments, at a byte or two for each comment."""
 
-    stored: Stored
-    actions: NDArray[np.int8]
-    escalations: Escalations
+    def __init__(self, replay: ReplayOutput) -> None:
+        self.replay = replay
+        self.actions: NDArray[np.int8] = np.zeros(replay.rows, np.int8)
+        self.escalations = Escalations()
 
     def counts(self) -> dict[str, int]:
         return {name: int((self.actions == code).sum()) for code, name in enumerate(ACTIONS)}
 
-
-@dataclass
-class Judged(Outcome):
-    settings: Settings
-    policy: Policy
-    held: NDArray[np.bool_]
-    """At least `review` whatever its scores: for a hold, its length or its language."""
+    def findings(self, chunk: Chunk, row: int) -> Sequence[Finding]:
+        return self.replay.findings(chunk.table["rules"][row].as_py())
 
 
-def policy_for(stored: Stored, settings: Settings) -> Policy:
-    model = stored.summary.model
+class Rejudgement(Judgement):
+    """Under other settings. Thresholds and history are applied afresh, and other findings stay."""
+
+    def __init__(self, replay: ReplayOutput, settings: Settings) -> None:
+        super().__init__(replay)
+        self.settings, self.policy = settings, policy_for(replay, settings)
+        self.held: NDArray[np.bool_] = np.zeros(replay.rows, np.bool_)
+        """At least `review` whatever the thresholds are."""
+        self._dropped = {*ACTIONS, "author"}
+        if settings.unread_language == "off":
+            self._dropped.add("language")
+
+    def findings(self, chunk: Chunk, row: int) -> Sequence[Finding]:
+        """Before history."""
+        scores = dict(zip(self.replay.labels, chunk.scores[row].tolist(), strict=True))
+        kept = [f for f in super().findings(chunk, row) if f.kind not in self._dropped]
+        return self.policy.crossed(scores, chunk.table["community"][row].as_py()) + kept
+
+    def assess(self, chunk: Chunk) -> list[Assessment]:
+        times = np.fmin(chunk.times(), self.replay.summary.started_at.timestamp()).tolist()
+        columns = map(chunk.values, ("id", "author_id", "community", "text_digest"))
+        assessments = [
+            Assessment(Comment(id_, "", author, community, as_datetime(time)), digest, "", {})
+            for time, id_, author, community, digest in zip(times, *columns, strict=True)
+        ]
+        suspects = (chunk.scores >= self.policy.lowest_thresholds).any(axis=1)
+        for row in np.flatnonzero(suspects | chunk.values("rules").astype(bool)).tolist():
+            assessments[row].findings = self.findings(chunk, row)
+            self.note(chunk.span.start + row, assessments[row].findings)
+        return assessments
+
+    def note(self, number: int, findings: Sequence[Finding]) -> None:
+        self.actions[number] = ACTIONS.index(strongest(findings))
+        self.held[number] = strongest([f for f in findings if f.kind not in ACTIONS]) != "allow"
+
+
+def policy_for(replay: ReplayOutput, settings: Settings) -> Policy:
+    model = replay.summary.model
     require_labels(settings, model.labels, model.name)
     return Policy(settings, model.labels, model.thresholds)
 
 
-def judge(stored: Stored, settings: Settings) -> Judged:
-    policy = policy_for(stored, settings)
-    actions, held = np.zeros(stored.rows, np.int8), np.zeros(stored.rows, np.bool_)
+def judge(replay: ReplayOutput, settings: Settings) -> Rejudgement:
+    judged = Rejudgement(replay, settings)
     with scratch_database() as database:
-        ledger = Ledger(database, settings.escalation, stored.summary.started_at)
-        for batch in stored.batches("Judging"):
-            held[batch.span] = _unread(batch, settings)
-            reasons = _judge_texts(batch, stored.labels, policy, held[batch.span], actions)
-            ledger.add(batch.span.start, _lines(batch, actions[batch.span], reasons))
-        ledger.settle()
-        for change in ledger.changes():
-            if change.level in ("hold", "suspend"):
-                actions[change.number], held[change.number] = ACTIONS.index(change.action), True
-        escalations = Escalations.of(orjson.loads(message) for _, message in ledger.escalations())
-    return Judged(stored, actions, escalations, settings, policy, held)
+        timeline = Timeline(database, settings, replay.summary.started_at)
+        for chunk in replay.chunks("Judging"):
+            timeline.add(judged.assess(chunk))
+        timeline.judge()
+        for number, findings, _ in timeline.results():
+            judged.note(number, findings)
+        judged.escalations = Escalations(orjson.loads(m) for _, m in timeline.escalations())
+    return judged
 
 
-def as_replayed(stored: Stored) -> Outcome:
-    actions = np.zeros(stored.rows, np.int8)
-    for batch in stored.batches("Reading"):
-        actions[batch.span] = batch.actions
-    return Outcome(stored, actions, Escalations.of(stored.escalations()))
-
-
-def _unread(batch: Batch, settings: Settings) -> NDArray[np.bool_]:
-    """The comments that were too long for the model, or in a language that it does not read."""
-    if settings.unread_language != "review":
-        return batch.too_long()
-    found = pc.match_substring_regex(batch.table["rules"], "(^| )language( |$)")
-    return batch.too_long() | found.fill_null(False).to_numpy()
-
-
-def _judge_texts(
-    batch: Batch,
-    labels: list[str],
-    policy: Policy,
-    unread: NDArray[np.bool_],
-    actions: NDArray[np.int8],
-) -> list[str]:
-    """Fills in the batch's part of `actions`, and returns each row's packed reasons."""
-    packed = [""] * len(batch)
-    communities = batch.values("community")
-    suspects = (batch.scores >= policy.lowest_thresholds).any(axis=1) | unread
-    for row in np.flatnonzero(suspects).tolist():
-        scores = dict(zip(labels, batch.scores[row].tolist(), strict=True))
-        # The two reasons have the same effect, so `too_long` stands for both.
-        length = MAX_TEXT_LENGTH + 1 if unread[row] else 0
-        findings = policy.crossed(scores, communities[row]) + policy.unread(length, 0)
-        action, reasons = strongest(findings), [finding.as_reason() for finding in findings]
-        actions[batch.span.start + row], packed[row] = ACTIONS.index(action), pack_reasons(reasons)
-    return packed
-
-
-def _lines(batch: Batch, actions: NDArray[np.int8], reasons: list[str]) -> Iterator[Line]:
-    names = [batch.values(c).tolist() for c in ("author_id", "community", "id", "text_digest")]
-    lines: Any = zip(
-        range(len(batch)),
-        *names,
-        batch.times().tolist(),  # SQLite takes NaN for NULL.
-        np.take(np.array(ACTIONS, object), actions).tolist(),
-        reasons,
-        strict=True,
-    )
-    return (line for line in lines if line[1] is not None)
+def as_replayed(replay: ReplayOutput) -> Judgement:
+    judged = Judgement(replay)
+    for chunk in replay.chunks("Reading"):
+        judged.actions[chunk.span] = list(map(ACTIONS.index, chunk.values("action")))
+    judged.escalations = Escalations(replay.escalations())
+    return judged

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....models.evaluation.bootstrap import Floats
 from ....models.scorer import AIMED
-from ..replay.stored import Batch
+from ..replay.output import Chunk
 
 SWEARING = ("toxic", "severe_toxic", "obscene")
 """Swearing at nobody scores high on these."""
@@ -30,6 +30,6 @@ def truth_columns(label: str, known: Collection[str]) -> list[str]:
     return [name for name in nearest if name in known]
 
 
-def truth(batch: Batch, columns: Iterable[str]) -> Floats:
+def truth(chunk: Chunk, columns: Iterable[str]) -> Floats:
     """Positive where any of the columns is, and NaN where all are unknown."""
-    return np.fmax.reduce([batch.values(f"label_{name}") for name in columns])
+    return np.fmax.reduce([chunk.values(f"label_{name}") for name in columns])

@@ -16,11 +16,8 @@ from douse.schemas.environment import settings_from
 from douse.schemas.wire import encode
 from douse.workers.core.history.store import LocalStore
 from douse.workers.core.moderator import Moderator
-from douse.workers.offline.dumps import read_dump
-from douse.workers.offline.replay.batches import pack
 from douse.workers.offline.replay.files import Files
-from douse.workers.offline.replay.scoring import PartScorer
-from douse.workers.offline.replay.stored import Stored
+from douse.workers.offline.replay.output import ReplayOutput
 from douse.workers.offline.tuning.judging import as_replayed, judge
 from support.deployment import DOUSE, process_env
 from support.replays import (
@@ -103,10 +100,11 @@ def test_all_formats_hold_the_same_and_a_spreadsheet_runs_nothing(tmp_path):
     rows += [{"id": "long", "text": "\x01" * 100_001}, *community(300)]
     tables = []
     for name in ("out.jsonl", "out.csv", "out.parquet"):
-        [batch] = Stored(replayed(tmp_path, rows, output=name)).batches("Reading", text=True)
+        [batch] = ReplayOutput(replayed(tmp_path, rows, output=name)).chunks("Reading")
         tables.append(batch.table.to_pylist())
     assert [row["text"] or "" for row in tables[1][: len(texts)]] == texts
     tables[1][texts.index("")]["text"] = ""  # In CSV, an empty text reads as none.
+    assert tables[0][len(texts)]["text"] == "\x01" * 300 + "…"
     assert tables[0] == tables[1] == tables[2]
     assert tables[1][len(texts)]["rules"] == "too_long"
     assert pq.read_table(tmp_path / "out.parquet")["text"].to_pylist()[: len(texts)] == texts
@@ -121,7 +119,7 @@ def test_a_dump_with_no_rows_gives_an_output_with_none(replay, tmp_path, name):
     (tmp_path / "dump.csv").write_text("id,text\n")
     run = replay("dump.csv", "-o", name, "--report", "report.html")
     assert run.returncode == 0, run.stderr
-    assert list(Stored(tmp_path / name).batches("Reading")) == []
+    assert list(ReplayOutput(tmp_path / name).chunks("Reading")) == []
 
 
 def test_a_truncated_archive_keeps_what_was_done_and_resumes_on_the_whole(replay, tmp_path):
@@ -151,7 +149,7 @@ def stop_half_way(folder, dump, stop):
     )
     process.stdin.write(dump[: len(dump) * 5 // 6])
     process.stdin.flush()
-    wait_for(lambda: any(folder.glob("out.jsonl.partial/*.part")), "a scored batch")
+    wait_for(lambda: any(folder.glob("out.jsonl.partial/*.npy")), "a scored batch")
     stop(process)
     # This ends only when every process of the replay has.
     said = process.stderr.read().decode()
@@ -182,8 +180,16 @@ def test_a_second_replay_is_kept_out_and_resume_heeds_changed_settings(replay, t
     second = []
     stop_half_way(tmp_path, dump, lambda p: (second.append(replay(*arguments)), p.kill()))
     assert "another replay" in refusal(second[0])
-    replay(*arguments, env={"DOUSE_BLOCK__TOXIC": "off"})
+    assert "scored already" in replay(*arguments, env={"DOUSE_BLOCK__TOXIC": "off"}).stderr
     assert {v["action"] for v in read_lines(tmp_path / "out.jsonl")} == {"allow", "review"}
+
+
+def test_resume_scores_afresh_with_a_model_that_was_changed_in_place(replay, tmp_path):
+    dump = write_lines(tmp_path / "dump.jsonl", community(3000)).read_bytes()
+    stop_half_way(tmp_path, dump, subprocess.Popen.kill)
+    write_word_model(tmp_path / "words", strength=0)
+    assert "scored already" not in replay("dump.jsonl", "-o", "out.jsonl", "--resume").stderr
+    assert {v["action"] for v in read_lines(tmp_path / "out.jsonl")} == {"allow"}
 
 
 @pytest.mark.parametrize(
@@ -220,8 +226,8 @@ def test_a_mistake_is_refused_and_changes_no_file(douse, tmp_path, arguments, ca
 def test_a_language_that_the_model_does_not_read_is_stored_and_judged_again(tmp_path, name):
     texts = ["Heute ist das Wetter wirklich sehr schön", "Thank you for the article", "hm"]
     rows = [{"id": n, "author_id": "ann", "text": text} for n, text in enumerate(texts)]
-    stored = Stored(replayed(tmp_path, rows, "--model", "linear", output=name))
-    [batch] = stored.batches("Reading")
+    stored = ReplayOutput(replayed(tmp_path, rows, "--model", "linear", output=name))
+    [batch] = stored.chunks("Reading")
     assert batch.table["language"].to_pylist() == ["de", "en", None]
     assert batch.table["rules"].to_pylist() == ["language", "", ""]
     assert judge(stored, settings_from({})).counts() == {"allow": 2, "review": 1, "block": 0}
@@ -229,11 +235,11 @@ def test_a_language_that_the_model_does_not_read_is_stored_and_judged_again(tmp_
 
 def test_an_output_of_format_1_still_opens():
     for name in ("verdicts.jsonl", "verdicts.csv", "verdicts.parquet"):
-        stored = Stored(Path(__file__).with_name("format-1") / name)
+        stored = ReplayOutput(Path(__file__).with_name("format-1") / name)
         for outcome in (as_replayed(stored), judge(stored, settings_from({}))):
             assert outcome.counts() == {"allow": 1, "review": 1, "block": 3}
             assert outcome.escalations.by_level == {"warn": 1}
-        [batch] = stored.batches("Reading", text=True)
+        [batch] = stored.chunks("Reading")
         assert batch.table["language"].null_count == 5
 
 
@@ -242,9 +248,9 @@ def test_the_public_samples_replay_whole(douse, data_dir, tmp_path):
     rows |= {"disqus.xml": 6, "youtube-commentThreads.json": 5}
     dumps = [data_dir / "dumps" / name for name in rows]
     assert douse("replay", *dumps, "-o", "out.parquet", "--model", "linear").returncode == 0
-    accounts = summary_of(tmp_path / "out.parquet")["dumps"]
-    assert [(a["rows"], a["rejected"]) for a in accounts] == [(n, 0) for n in rows.values()]
-    assert len(pq.read_table(tmp_path / "out.parquet")) == sum(a["scored"] for a in accounts)
+    dumps = summary_of(tmp_path / "out.parquet")["dumps"]
+    assert [(a["rows"], a["rejected"]) for a in dumps] == [(n, 0) for n in rows.values()]
+    assert len(pq.read_table(tmp_path / "out.parquet")) == sum(a["scored"] for a in dumps)
 
 
 @pytest.mark.filterwarnings("ignore:invalid value")
@@ -266,22 +272,8 @@ def test_a_scoring_process_that_dies_stops_the_replay_and_the_others(tmp_path, w
     def kill_one(process):
         scorers = psutil.Process(process.pid).children(recursive=True)
         scorers[which].kill()
-        wait_for(lambda: scorers[0].status() == psutil.STATUS_ZOMBIE, "the first one's end")
+        wait_for(lambda: not any(map(psutil.Process.is_running, scorers)), "their end")
         process.stdin.close()
 
     code, said = stop_half_way(tmp_path, dump, kill_one)
     assert code == 2 and "a scoring process died" in said and "Traceback" not in said
-
-
-def test_batches_that_a_gpu_would_score_in_one_call_give_the_same_parts(tmp_path):
-    settings = settings_from({"DOUSE_MODEL": str(write_word_model(tmp_path / "words"))})
-    batches = list(pack(read_dump(write_lines(tmp_path / "dump.jsonl", community(25))), 10))
-    scorer = PartScorer(settings, tmp_path)
-    apart = [part.path for batch in batches for part in scorer.score([batch])]
-    contents = [path.read_bytes() for path in apart]
-    apart[0].unlink()
-    apart[2].unlink()
-
-    together = scorer.score(batches)
-    assert [part.reused for part in together] == [False, True, False]
-    assert [part.path.read_bytes() for part in together] == contents

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from douse.schemas.environment import settings_from
-from douse.workers.offline.replay.stored import Stored
+from douse.workers.offline.replay.output import ReplayOutput
 from douse.workers.offline.report import sample
 from douse.workers.offline.report.page import write_report
 from douse.workers.offline.tuning.judging import judge
@@ -53,13 +53,13 @@ def counts(page):
 def true_counts(output, page):
     """What the page's own lines for .env would give."""
     lines = dict(line.split("=") for line in page.inner_text("#env").splitlines())
-    found = judge(Stored(output), settings_from(GAMES | lines)).counts()
+    found = judge(ReplayOutput(output), settings_from(GAMES | lines)).counts()
     return {name: found[name] for name in ("review", "block")}
 
 
 def test_the_page_shows_the_replay(visit, output):
     page = visit(output.with_name("report.html"))
-    summary = Stored(output).summary
+    summary = ReplayOutput(output).summary
     assert counts(page).items() <= summary.actions.items()
     assert page.locator("#tiles b").all_inner_texts()[:3] == [
         f"{count:,}" for count in (6000, summary.actions["review"], summary.actions["block"])
@@ -67,7 +67,7 @@ def test_the_page_shows_the_replay(visit, output):
     hints = page.locator("#timeline rect.block title").all_text_contents()
     assert sum(int(hint.split()[4]) for hint in hints) == summary.actions["block"]
     assert page.locator("#curves polyline").count() == 4
-    escalated = {event["author_id"] for event in Stored(output).escalations()}
+    escalated = {event["author_id"] for event in ReplayOutput(output).escalations()}
     assert set(page.locator("#authors bdi").all_inner_texts()) == escalated != set()
 
 
@@ -112,7 +112,7 @@ def test_one_label_column_gives_curves(visit, tmp_path, rules, column, charts):
 
 def test_a_large_replay_is_sampled_to_a_bounded_page(visit, output, tmp_path, monkeypatch):
     monkeypatch.setattr(sample, "MOST_ROWS", 800)
-    write_report(tmp_path / "small.html", judge(Stored(output), settings_from(GAMES)))
+    write_report(tmp_path / "small.html", judge(ReplayOutput(output), settings_from(GAMES)))
     page = visit(tmp_path / "small.html")
     assert len(json.loads(page.text_content("#figures"))["sample"]["steps"]) == 800
     assert page.inner_text("#tried-review").startswith("≈")

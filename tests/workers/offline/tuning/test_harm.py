@@ -2,7 +2,7 @@ import pytest
 
 from douse.schemas.environment import settings_from
 from douse.schemas.errors import UserError
-from douse.workers.offline.tuning.choosing import choose, with_thresholds
+from douse.workers.offline.tuning.choosing import Tuner, with_thresholds
 from douse.workers.offline.tuning.comparing import compare
 from douse.workers.offline.tuning.goals import Goal
 from douse.workers.offline.tuning.judging import judge
@@ -14,7 +14,7 @@ SWEARING = {"toxic", "severe_toxic", "obscene"}
 def tuned(stored, goal, action="review", env=None):
     """The choices, all their thresholds, and how many of each kind of comment are then flagged."""
     settings, thresholds = settings_from(env or {}), {}
-    for choice in (choices := choose(stored, settings, action, Goal.parse(goal))):
+    for choice in (choices := Tuner(stored, settings, action, Goal.parse(goal)).choose()):
         thresholds |= choice.thresholds
     return (
         choices,
@@ -96,7 +96,7 @@ def test_a_column_that_suits_no_rule_in_use_tunes_its_own(tmp_path):
     assert list(thresholds) == ["obscene"] and kinds["swearing"] == 100
 
 
-@pytest.mark.parametrize("reason", ["language", "too_long"])
+@pytest.mark.parametrize("reason", ["language", "too_long", "quote.attack"])
 def test_an_unread_comment_gets_review_and_counts_in_a_budget(tmp_path, reason):
     stored = stored_replay(tmp_path, SEVEN, unread=reason)
     _, _, kinds = tuned(stored, "budget=20%")

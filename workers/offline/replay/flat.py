@@ -16,6 +16,8 @@ from ....models.data.streams import Source
 from ....models.data.tables import Table
 from ...core.prepare.fields import WAS_ROUNDED
 from ..dumps.convert import ROUNDED
+from .files import Files
+from .summary_file import ReplaySummary
 
 pc: Any = pyarrow.compute  # Its functions are made at run time, where pyright cannot see them.
 
@@ -29,11 +31,11 @@ _FORMULA = r"^([\s\p{Z}]*[=+\-@＝＋－＠]|['\t\r])"
 _ALL_ROUNDED = f"^{ROUNDED.pattern}$"
 
 
-class Columns:
-    """For a model that gives these `scores`, on a dump that has these `labels`."""
+class FlatFormat:
+    """The columns for one replay's scores and labels."""
 
-    def __init__(self, scores: Iterable[str], labels: Iterable[str]) -> None:
-        self._scores, self._labels = list(scores), list(labels)
+    def __init__(self, summary: ReplaySummary) -> None:
+        self._scores, self._labels = summary.model.labels, summary.labels
         fields = {
             **dict.fromkeys(_NAMES, pa.string()),
             **dict.fromkeys(["created_at", "updated_at"], _TIME),
@@ -46,30 +48,28 @@ class Columns:
         self._nested = pa.schema(fields)
         self.schema = self._flatten(self._nested.empty_table()).schema
 
-    def write(self, path: Path, file_format: str, verdicts: Iterable[bytes]) -> None:
-        """`verdicts` are JSON Lines, in pieces that end with a line."""
-        tables = map(self._from_json, _gathered(verdicts))
-        if file_format == "csv":
-            writer = pyarrow.csv.CSVWriter(path, self.schema)
+    def write(self, files: Files, batches: Iterable[list[Any]]) -> None:
+        tables = (self._flatten(pa.table(pa.array(b, pa.struct(self._nested)))) for b in batches)
+        if files.format == "csv":
+            writer = pyarrow.csv.CSVWriter(files.verdicts, self.schema)
             tables = (_with_texts(table, _mark) for table in tables)
         else:
-            writer = pyarrow.parquet.ParquetWriter(path, self.schema, compression="zstd")
+            writer = pyarrow.parquet.ParquetWriter(files.verdicts, self.schema, compression="zstd")
         with writer:
-            for table in tables:
+            for table in _gathered(tables):
                 writer.write_table(table)
 
-    def read(self, path: Path, file_format: str) -> Iterator[pa.Table]:
-        if file_format == "jsonl":
-            with path.open("rb") as file:
+    def read(self, files: Files) -> Iterator[pa.Table]:
+        if files.format == "jsonl":
+            with files.verdicts.open("rb") as file:
                 while chunk := file.read(_CHUNK_BYTES) + file.readline():
                     yield self._from_json(chunk)
-        elif file_format == "csv":
-            for rows in _csv_rows(path, self.schema.names):
+        elif files.format == "csv":
+            for rows in _csv_rows(files.verdicts, self.schema.names):
                 yield _with_texts(self._from_cells(rows), _unmark)
         else:
-            with pyarrow.parquet.ParquetFile(path, pre_buffer=False) as file:
-                for group in range(file.num_row_groups):
-                    table = file.read_row_group(group)
+            with pyarrow.parquet.ParquetFile(files.verdicts, pre_buffer=False) as file:
+                for table in map(file.read_row_group, range(file.num_row_groups)):
                     if "language" not in table.column_names:  # An older replay has none.
                         table = table.append_column("language", pa.nulls(len(table)))
                     yield table.select(self.schema.names).cast(self.schema)
@@ -141,16 +141,16 @@ def _typed(cells: Any, field: pa.Field) -> Any:
     return cells.cast(field.type)
 
 
-def _gathered(pieces: Iterable[bytes]) -> Iterator[bytes]:
+def _gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """Parquet keeps a note in memory for each table written, so they must not be small."""
-    gathered = bytearray()
-    for piece in pieces:
-        gathered += piece
-        if len(gathered) >= _CHUNK_BYTES:
-            yield bytes(gathered)
-            gathered.clear()
+    gathered: list[pa.Table] = []
+    for table in tables:
+        gathered.append(table)
+        if sum(each.nbytes for each in gathered) >= _CHUNK_BYTES:
+            yield pa.concat_tables(gathered)
+            gathered = []
     if gathered:
-        yield bytes(gathered)
+        yield pa.concat_tables(gathered)
 
 
 def _with_texts(table: pa.Table, change: Callable[[Any], Any]) -> pa.Table:

@@ -8,7 +8,7 @@ from ....models.evaluation.bootstrap import Floats
 from .curves import OFF, STEPS, Steps, steps_of
 
 
-class Dial:
+class JointThreshold:
     """Its step is the highest of the thresholds. The others keep their odds in proportion to it.
 
     One threshold for all would in effect turn off the rare labels, such as threat, whose scores
@@ -22,12 +22,12 @@ class Dial:
         odds = start / (1 - start)
         highest = np.arange(STEPS + 1) / STEPS
         lowered = np.outer(odds / odds.max(), highest)
-        # By label and by the dial's step, the threshold's step. A threshold of 0 would flag all.
+        # By label and by joint step, the threshold's step. A threshold of 0 would flag all.
         self._table = np.rint(STEPS * lowered / (lowered + 1 - highest)).astype(np.int64)
         self._table[:, 1:] = self._table[:, 1:].clip(1)
 
     def steps(self, scores: Floats) -> Steps:
-        """By row and label, the dial's highest step that flags the score."""
+        """By row and label, the highest joint step that flags the score."""
         columns = zip(self._table, steps_of(scores).T, strict=True)
         return np.column_stack([row.searchsorted(steps, "right") - 1 for row, steps in columns])
 

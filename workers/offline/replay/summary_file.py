@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import BaseModel, ValidationError, computed_field
 
+from ....models.scorer import Scorer
 from ....schemas.comment import describe_fault
 from ....schemas.errors import UserError
 from ....schemas.wire import parse_json
@@ -21,8 +22,13 @@ class ModelUsed(BaseModel):
     thresholds: dict[str, dict[str, float]]
     """Its own defaults, so that scores can be judged again without the model at hand."""
 
+    @classmethod
+    def of(cls, model: Scorer, setting: str) -> Self:
+        thresholds = {action: dict(rules) for action, rules in model.thresholds.items()}
+        return cls(name=model.name, setting=setting, labels=[*model.labels], thresholds=thresholds)
 
-class Account(BaseModel):
+
+class DumpSummary(BaseModel):
     """What became of each row of one dump."""
 
     path: str
@@ -40,14 +46,14 @@ class Account(BaseModel):
         return self.scored + sum(self.skipped.values()) + self.rejected
 
 
-class Summary(BaseModel):
+class ReplaySummary(BaseModel):
     format: int = FORMAT
     douse: str
     started_at: datetime
     """Stands in for a comment's time where that is missing or later."""
     model: ModelUsed
     settings: dict[str, str]
-    dumps: list[Account]
+    dumps: list[DumpSummary]
     labels: list[str]
     """The labels that at least one row has."""
     actions: dict[str, int]

@@ -12,7 +12,7 @@ from ....schemas.wire import encode
 from ...stream.admin import publisher
 from ...terminal import Update, progress
 from ..dumps import Rejected
-from .intake import Intake
+from .inputs import Inputs
 from .scratch import scratch_database
 
 _LARGEST_MESSAGE = 1_000_000
@@ -33,11 +33,11 @@ def own_variables(settings: Settings, namespace: str) -> dict[str, str]:
     }
 
 
-def publish(intake: Intake, settings: Settings, rejects: Path, rate: float | None) -> None:
+def publish(inputs: Inputs, settings: Settings, rejects: Path, rate: float | None) -> None:
     with scratch_database() as database:
         database.execute("CREATE TABLE messages (time, key, value)")
         with progress("Sorting") as update:
-            messages = _messages(intake, settings, rejects, update)
+            messages = _messages(inputs, settings, rejects, update)
             total = database.executemany("INSERT INTO messages VALUES (?, ?, ?)", messages).rowcount
         in_order = database.execute("SELECT key, value FROM messages ORDER BY time, rowid")
         with publisher(settings) as send, progress("Publishing") as update:
@@ -53,19 +53,20 @@ def publish(intake: Intake, settings: Settings, rejects: Path, rate: float | Non
 
 
 def _messages(
-    intake: Intake, settings: Settings, rejects: Path, update: Update
+    inputs: Inputs, settings: Settings, rejects: Path, update: Update
 ) -> Iterator[tuple[float, bytes, bytes]]:
     paths = settings.fields.paths
-    for number, (position, comment, _) in enumerate(intake.rows(rejects)):
+    for number, (position, comment, _) in enumerate(inputs.rows(rejects)):
         value = _as_workers_read_it(comment, paths, as_html=settings.html)
         if len(value) > _LARGEST_MESSAGE:
-            intake.take_back(Rejected(position, "over 1 MB, too large for Kafka", value.decode()))
+            inputs.dumps[-1].scored -= 1
+            inputs.reject(Rejected(position, "over 1 MB, too large for Kafka", value.decode()))
             continue
         when = comment.updated_at or comment.created_at
         key = comment.author_id or comment.id
         yield when.timestamp() if when else math.inf, key.encode(), value
         if number % 1000 == 0:
-            update(number, intake.progress())
+            update(number, inputs.progress())
 
 
 def _as_workers_read_it(comment: Comment, paths: dict[str, str], *, as_html: bool) -> bytes:

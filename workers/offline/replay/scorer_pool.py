@@ -1,0 +1,84 @@
+"""Hands batches of a dump's rows to the scoring processes."""
+
+import gc
+import multiprocessing
+import os
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from pathlib import Path
+
+import joblib
+
+from ....models.folder import read_model
+from ....models.loading import find_device, model_folder
+from ....schemas.errors import UserError
+from ....schemas.settings import Settings
+from ...process import configure_torch
+from ..dumps import Row
+from .scorer_process import Part, assess_batch, start_process
+
+# macOS's own libraries do not survive a fork.
+_CONTEXT = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+_BATCH_CHARACTERS = 1 << 20
+_GPU_FACTOR = 16
+
+
+class ScorerPool:
+    """Make it before any thread is started. No process of it outlives this one."""
+
+    def __init__(self, settings: Settings, folder: Path, jobs: int | None) -> None:
+        configure_torch(settings)
+        on_gpu = _uses_gpu(settings)
+        # A batch is many objects and no cycles. Collecting less often saves a quarter of the time.
+        gc.freeze()
+        gc.set_threshold(100_000)
+        self._scale = _GPU_FACTOR if on_gpu else 1
+        self._rows = 100 if settings.model.startswith("hf:") else 2000
+        # Unlike os.cpu_count, joblib heeds a container's quota.
+        self._jobs = jobs or (1 if on_gpu else max(1, joblib.cpu_count() // settings.threads))
+        self._executor = ProcessPoolExecutor(
+            self._jobs, _CONTEXT, start_process, (settings, folder, on_gpu)
+        )
+        self._executor.submit(os.getpid)  # The first call forks the processes.
+
+    def assess(self, rows: Iterable[Row]) -> Iterator[Part]:
+        """A part for each batch, in order."""
+        pending: deque[Future[Part]] = deque()
+        try:
+            for number, batch in enumerate(self._batches(rows)):
+                comments, labels = [row.comment for row in batch], [row.labels for row in batch]
+                pending.append(self._executor.submit(assess_batch, number, comments, labels))
+                while len(pending) > 2 * self._jobs:
+                    yield pending.popleft().result()
+            yield from map(Future.result, pending)
+        except BrokenExecutor:
+            raise UserError(
+                "a scoring process died, perhaps for lack of memory: pass --resume and fewer --jobs"
+            ) from None
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
+
+    def _batches(self, rows: Iterable[Row]) -> Iterator[list[Row]]:
+        """At least one, so that even an empty replay learns its model's labels."""
+        batch, characters = [], 0
+        for row in rows:
+            if max(len(batch) / self._rows, characters / _BATCH_CHARACTERS) >= self._scale:
+                yield batch
+                batch, characters = [], 0
+            batch.append(row)
+            characters += len(row.comment.text)
+        yield batch
+
+
+def _uses_gpu(settings: Settings) -> bool:
+    """It imports torch if the model needs it, so that forked processes share the import."""
+    name = settings.model
+    model = None if name.startswith("hf:") else read_model(model_folder(name))
+    if model and model.architecture.encoder == "linear":
+        return False
+    # Without this, asking about a GPU would rule out using it after a fork.
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
+    return find_device(settings.device).type == "cuda"

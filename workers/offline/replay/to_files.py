@@ -1,0 +1,144 @@
+"""A replay to files: score in input order, apply history in time order, write in input order."""
+
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from ....schemas.environment import as_variables
+from ....schemas.errors import UserError
+from ....schemas.settings import Settings
+from ....schemas.wire import encode
+from ...core.history.record import CLEAN
+from ...terminal import progress, say
+from ..dumps.mapping import USUAL_NAMES
+from .files import Files
+from .flat import FlatFormat
+from .inputs import Inputs
+from .scorer_pool import ScorerPool
+from .scorer_process import Part
+from .scratch import scratch_database
+from .summary_file import ReplaySummary
+from .timeline import Timeline
+
+_POLICY = (
+    "DOUSE_REVIEW__",
+    "DOUSE_BLOCK__",
+    "DOUSE_COMMUNITIES__",
+    "DOUSE_ESCALATION__",
+    "DOUSE_UNREAD_LANGUAGE",
+)
+
+
+def replay_to_files(
+    inputs: Inputs, files: Files, settings: Settings, jobs: int | None, *, resume: bool
+) -> ReplaySummary:
+    with _holding(files.work, resume=resume), scratch_database() as database:
+        drafts = Files.beside(files.work / f"draft{files.verdicts.suffix}")
+        drafts.rejects.unlink(missing_ok=True)
+        started_at = _first_start(files.work)
+        timeline = Timeline(database, settings, started_at)
+        parts: list[Part] = []
+        undated = reused = 0
+        with closing(ScorerPool(settings, files.work, jobs)) as pool, progress("Scoring") as update:
+            for part in pool.assess(inputs.rows(drafts.rejects)):
+                [assessments] = part.read(whole=False)
+                timeline.add(assessments)
+                parts.append(part)
+                undated += sum(bool(a.comment.author_id and not a.written_at) for a in assessments)
+                reused += len(assessments) * part.reused
+                update(timeline.count, inputs.progress())
+        if resume and reused:
+            say(f"{reused:,} comments had been scored already")
+        timeline.judge()
+        summary = ReplaySummary(
+            douse=version("douse"),
+            started_at=started_at,
+            model=parts[0].model,
+            settings={k: v for k, v in as_variables(settings).items() if k.startswith(_POLICY)},
+            dumps=inputs.dumps,
+            labels=[label for label in USUAL_NAMES if label in inputs.labels],
+            escalations=_write_escalations(drafts.escalations, timeline),
+            actions=dict.fromkeys(["allow", "review", "block"], 0),
+            undated=undated,
+        )
+        _write_verdicts(drafts, _verdicts(parts, timeline, summary), summary)
+        drafts.summary.write_text(summary.model_dump_json(indent=2) + "\n", "utf-8")
+        drafts.move_to(files)
+        # After a truncated download, --resume on the whole file then scores only the rest.
+        if not any(account.error for account in inputs.dumps):
+            shutil.rmtree(files.work)
+    return summary
+
+
+def _verdicts(
+    parts: Sequence[Part], timeline: Timeline, summary: ReplaySummary
+) -> Iterator[list[Any]]:
+    """Each part's final verdicts, which it counts in the summary."""
+    results, number = timeline.results(), 0
+    result = next(results, None)
+    with progress("Writing") as update:
+        for part in parts:
+            verdicts = []
+            for assessment, text, labels in zip(*part.read(whole=True), strict=True):
+                if result and result[0] == number:
+                    _, assessment.findings, assessment.standing = result
+                    result = next(results, None)
+                elif assessment.comment.author_id is not None:
+                    assessment.standing = CLEAN
+                verdict = assessment.as_verdict(text=text)
+                verdicts.append(verdict | {"labels": labels} if labels else verdict)
+                summary.actions[verdict["action"]] += 1
+                number += 1
+            part.path.unlink()
+            yield verdicts
+            update(number, number / max(timeline.count, 1))
+
+
+def _write_verdicts(files: Files, batches: Iterable[list[Any]], summary: ReplaySummary) -> None:
+    if files.format != "jsonl":
+        FlatFormat(summary).write(files, batches)
+        return
+    with files.verdicts.open("wb", buffering=1 << 20) as file:
+        for verdicts in batches:
+            file.writelines(encode(verdict) + b"\n" for verdict in verdicts)
+
+
+def _write_escalations(path: Path, timeline: Timeline) -> dict[str, int]:
+    counts = dict.fromkeys(["warn", "hold", "suspend"], 0)
+    with path.open("wb") as file:
+        for level, message in timeline.escalations():
+            counts[level] += 1
+            file.write(message + b"\n")
+    return counts
+
+
+def _first_start(work: Path) -> datetime:
+    mark = work / "started"
+    if not mark.exists():
+        mark.touch()
+    return datetime.fromtimestamp(int(mark.stat().st_mtime), UTC)
+
+
+@contextmanager
+def _holding(work: Path, *, resume: bool) -> Iterator[None]:
+    work.mkdir(exist_ok=True)
+    try:
+        lock = filelock.FileLock(work / "lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise UserError(f"another replay is at work in {work}") from None
+    with lock:
+        for stale in () if resume else [work / "started", *work.glob("*.npy")]:
+            stale.unlink(missing_ok=True)
+        try:
+            yield
+        except BaseException:
+            # With nothing to resume, the folder would only be in the next run's way.
+            if not any(work.glob("*.npy")):
+                shutil.rmtree(work, ignore_errors=True)
+            raise
