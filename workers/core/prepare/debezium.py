@@ -88,8 +88,7 @@ class ChangeReader:
             return self._delete(before, change.body, key)
         row, old_text = as_row(change.after), self._value("text", before)
         edited = None
-        # Postgres fills the columns that it did not log with empty values.
-        if old_text != PLACEHOLDER and (old_text or _is_time(self._value("created_at", before))):
+        if old_text != PLACEHOLDER and self._is_whole(before):
             edited = old_text != self._value("text", row)
         elif isinstance(update := change.body.get("updateDescription"), dict):  # MongoDB's
             updated, removed = as_row(update.get("updatedFields")), update.get("removedFields")
@@ -134,8 +133,7 @@ class ChangeReader:
             fields["created_at"] = fields.get("created_at") or updated_at or change.committed_at
 
     def _delete(self, before: dict[str, Any], body: dict[str, Any], key: ReadKey) -> Skip:
-        # Without the whole row, other columns than the key's hold their defaults.
-        if not self._value("text", before):
+        if not self._is_whole(before):
             if (by_key := self._deleted(_key_row(key), body)).id is not None:
                 return by_key
             if not self._value("community", before, body):
@@ -162,6 +160,12 @@ class ChangeReader:
         if value is None and column == "id":
             value = row.get("_id")
         return plain_value(value)
+
+    def _is_whole(self, before: dict[str, Any]) -> bool:
+        """By default Postgres logs only the key. Other columns then read as empty, or a default."""
+        return bool(self._value("text", before)) or (
+            self._has_text_column(before) and _is_time(self._value("created_at", before))
+        )
 
     def _has_text_column(self, row: dict[str, Any]) -> bool:
         """Tells a null from a wrong mapping."""
