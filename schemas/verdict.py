@@ -11,16 +11,25 @@ from typing_extensions import TypedDict
 
 Label = Literal["toxic", "severe_toxic", "obscene", "threat", "insult", "identity_hate", "attack"]
 Action = Literal["allow", "review", "block"]
+RuleAction = Literal["allow", "review", "block", "hide"]
+Harm = Literal["threat", "identity_hate"]
 Level = Literal["none", "warn", "hold", "suspend"]
 
 
 class Reason(TypedDict):
     """A rule that applied: `block.LABEL`, `review.LABEL`, `quote.LABEL`, `too_long`, `language`,
-    `author.hold` or `author.suspend`, each with the value that reached its threshold."""
+    `author.hold`, `author.suspend` or `rule.NAME`, each with the value that reached its threshold.
+
+    Only `rule.NAME` has `action` and `matched`: by condition, the entry of the rules file that
+    matched. `quoted` marks a match that is only in a quote.
+    """
 
     rule: str
     value: float
     threshold: float
+    action: NotRequired[RuleAction]
+    matched: NotRequired[dict[str, str]]
+    quoted: NotRequired[bool]
 
 
 class Standing(TypedDict):
@@ -54,5 +63,6 @@ class Verdict(TypedDict):
     text_digest: str
     model: str
     degraded: Sequence[Literal["model", "history"]]
+    shadow: NotRequired[list[Reason]]
     text: NotRequired[str]
     spans: NotRequired[list[Span]]

@@ -29,13 +29,13 @@ class Policy:
             name: self._override(self._platform, thresholds)
             for name, thresholds in settings.communities.items()
         }
-        self._loosely_named = {_loosely(name): rules for name, rules in self._communities.items()}
+        self._loosely_named = {loose_name(name): rules for name, rules in self._communities.items()}
 
     def rules(self, community: str | None = None) -> Rules:
         if community is None or not self._communities:
             return self._platform
         return self._communities.get(community) or self._loosely_named.get(
-            _loosely(community), self._platform
+            loose_name(community), self._platform
         )
 
     @cached_property
@@ -99,6 +99,6 @@ def require_labels(settings: Settings, labels: Sequence[str], model: str) -> Non
                     )
 
 
-def _loosely(community: str) -> str:
+def loose_name(community: str) -> str:
     """A shell cannot spell `sports-talk` in a variable's name, so SPORTS_TALK stands for it."""
     return re.sub(r"\W", "_", community).casefold()
