@@ -1,6 +1,6 @@
 """Judges comments on their text: reads, scores, and applies the rules that need no history."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
@@ -15,9 +15,12 @@ from ...schemas.comment import Comment
 from ...schemas.settings import Settings
 from ..observe import metrics
 from .fallback import FallbackScorer
-from .findings import Assessment
+from .findings import Assessment, Finding, RuleNote
 from .policy import Policy, require_labels
 from .prepare.body import MAX_TEXT_LENGTH, read_body
+from .rules.effects import settle
+from .rules.ruleset import Hidden, RuleSet
+from .rules.watcher import RulesWatcher
 
 
 class Assessor:
@@ -28,6 +31,8 @@ class Assessor:
         self._settings = settings
         self._scorer = scorer
         self._policies: dict[str, Policy] = {}
+        self.watcher = settings.rules and RulesWatcher(settings.rules, scorer.primary.labels)
+        """None without DOUSE_RULES."""
 
     def assess(self, comments: Sequence[Comment], *, shed: bool = False) -> list[Assessment]:
         if not comments:
@@ -35,6 +40,17 @@ class Assessor:
         usual = "html" if self._settings.html else "plain"
         bodies = [read_body(c.text, html=(c.text_format or usual) == "html") for c in comments]
         texts = [body.own for body in bodies] + [body.quoted for body in bodies if body.quoted]
+        rules = self.watcher and self.watcher.current()
+        hidden: dict[int, Hidden] = {}
+        if rules and rules.hides:
+            authors = [*comments, *(c for c, b in zip(comments, bodies, strict=True) if b.quoted)]
+            for index, (comment, text) in enumerate(zip(authors, texts, strict=True)):
+                if found := rules.hide(comment, text):
+                    texts[index] = found.text
+                    if index < len(bodies):
+                        hidden[index] = found
+        first_switched = len(texts)
+        texts += [text for found in hidden.values() for _, text in found.matches]
         with metrics.STAGE_SECONDS.labels("score").time():
             values, scorer, degraded = self._scorer.score(texts, shed=shed)
         # Rules apply to the scores as published, so that stored scores reproduce every verdict.
@@ -59,6 +75,9 @@ class Assessor:
             assessments.append(
                 Assessment(comment, digest, scorer.name, scores, findings, language, parts, body)
             )
+        if rules:
+            with metrics.STAGE_SECONDS.labels("rules").time():
+                _apply_rules(rules, assessments, hidden, iter(rows[first_switched:]), policy)
         if self._settings.output.spans:
             self.explain(assessments, shed=degraded)
         return assessments
@@ -71,7 +90,8 @@ class Assessor:
         return self._policies[scorer.name]
 
     def explain(self, assessments: Sequence[Assessment], *, shed: bool = False) -> None:
-        """Gives each that a score has flagged the spans which drove that score."""
+        """Gives each flagged comment the spans that drove its score, or else met a house rule."""
+        rules = self.watcher and self.watcher.rules
         flagged: list[Assessment] = []
         texts: list[str] = []
         labels: list[str] = []
@@ -79,14 +99,39 @@ class Assessor:
             scored = (f for f in assessment.findings if f.kind in ("block", "review", "quote"))
             if (finding := next(scored, None)) and assessment.body:
                 flagged.append(assessment)
-                texts.append(assessment.body.only(quoted=finding.kind == "quote"))
+                text = assessment.body.only(quoted=finding.kind == "quote")
+                hidden = rules and rules.hide(assessment.comment, text)
+                texts.append(hidden.text if hidden else text)
                 labels.append(finding.subject)
+            elif rules and assessment.findings:
+                assessment.spans = rules.locate(assessment)
         explained = explain_all(_PlainScorer(self._scorer, shed=shed), texts, labels)
         for assessment, spans in zip(flagged, explained, strict=True):
             assessment.spans = [
                 {"start": span.start, "end": span.end, "weight": round(span.weight, 4)}
                 for span in spans
             ]
+
+
+def _apply_rules(
+    rules: RuleSet,
+    assessments: Sequence[Assessment],
+    hidden: Mapping[int, Hidden],
+    switched: Iterator[dict[str, float]],
+    policy: Policy,
+) -> None:
+    """`switched` has the scores of each text in `hidden`'s matches, in order."""
+    matches = rules.match(assessments)
+    for index, found in hidden.items():
+        assessment = assessments[index]
+        rest: list[Finding] = [f for f in assessment.findings if f.kind not in ("block", "review")]
+        for match, _ in found.matches:
+            otherwise = policy.crossed(next(switched), assessment.comment.community) + rest
+            matches.setdefault(index, []).append(match._replace(otherwise=otherwise))
+    for index, own in matches.items():
+        assessment = assessments[index]
+        assessment.rule_note = RuleNote(assessment.findings, own)
+        assessment.findings = settle(assessment.rule_note)
 
 
 def _by_label(values: NDArray[np.float64], labels: Sequence[str]) -> list[dict[str, float]]:

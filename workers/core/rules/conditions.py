@@ -1,0 +1,133 @@
+"""One rule's conditions, but for its words and patterns, which are found for all rules at once."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import get_args
+
+from ....schemas.comment import Comment
+from ....schemas.rules import COUNTS, Rule
+from ....schemas.verdict import Harm
+from ..findings import Match
+from ..policy import loose_name
+from ..prepare.links import Link, as_host, find_links, find_mentions
+
+
+class Passage:
+    """A text to judge. Its links and mentions are found only if a rule asks."""
+
+    def __init__(
+        self, text: str, hrefs: Sequence[str], words: Mapping[int, str], patterns: Mapping[int, str]
+    ) -> None:
+        """`words` and `patterns` have the entry that was found, by the number of its rule."""
+        self.text, self.words, self.patterns, self._hrefs = text, words, patterns, hrefs
+
+    @cached_property
+    def links(self) -> list[Link]:
+        return find_links(self.text, self._hrefs)
+
+    @cached_property
+    def mentions(self) -> list[str]:
+        return find_mentions(self.text)
+
+
+class Conditions:
+    def __init__(self, number: int, rule: Rule) -> None:
+        self.number, self.rule = number, rule
+        self.count = next((kind for kind in COUNTS if getattr(rule, kind)), None)
+        self._communities = set(map(loose_name, rule.communities))
+        self._except_communities = set(map(loose_name, rule.except_communities))
+        self._tags = {tag.casefold() for tag in rule.tags}
+        self._except_tags = {tag.casefold() for tag in rule.except_tags}
+        self._domains = {as_domain(entry): entry for entry in rule.domains}
+        self._except_domains = {as_domain(entry): entry for entry in rule.except_domains}
+        harms = [harm for harm in get_args(Harm) if harm == rule.harm or _needs_score(rule, harm)]
+        self._match = Match(
+            rule.name,
+            rule.action,
+            {},
+            points=rule.points,
+            shadow=rule.shadow,
+            harms=tuple(rule.despite if rule.action == "allow" else harms),
+        )
+
+    def fits_context(self, comment: Comment) -> bool:
+        """Whether the rule is for this community and this author."""
+        if self._communities or self._except_communities:
+            community = loose_name(comment.community or "")
+            if community in self._except_communities or (
+                self._communities and community not in self._communities
+            ):
+                return False
+        if self._tags or self._except_tags:
+            tags = {tag.casefold() for tag in comment.author_tags or ()}
+            if tags & self._except_tags or (self._tags and not tags & self._tags):
+                return False
+        younger, older = self.rule.account_younger_than, self.rule.account_older_than
+        if not (younger or older):
+            return True
+        if comment.author_created_at is None:
+            return self.rule.unknown_age
+        written = comment.updated_at or comment.created_at
+        at = written.timestamp() if written else time.time()
+        age = max(0, at - comment.author_created_at.timestamp())
+        return (older or 0) <= age < (younger or float("inf"))
+
+    def fits_scores(self, scores: Mapping[str, float], language: str | None) -> bool:
+        rule = self.rule
+        if rule.languages and language not in rule.languages:
+            return False
+        return not rule.scores or all(
+            limits.at_least <= scores[label] < (limits.below or float("inf"))
+            for label, limits in rule.scores.items()
+        )
+
+    def match_text(self, passage: Passage) -> Match | None:
+        rule, matched, amount = self.rule, {}, (1, 1)
+        for key, found in (("words", passage.words), ("patterns", passage.patterns)):
+            if getattr(rule, key):
+                if self.number not in found:
+                    return None
+                matched[key] = found[self.number]
+        if rule.min_length and len(passage.text.strip()) < rule.min_length:
+            return None
+        if rule.mentions:
+            amount = len(passage.mentions), rule.mentions
+            if amount[0] < amount[1]:
+                return None
+        if rule.links or rule.domains:
+            links = [link for link in passage.links if not _listed(link.host, self._except_domains)]
+            if rule.domains:
+                entries = [e for link in links if (e := _listed(link.host, self._domains))]
+                matched["domains"] = next(iter(entries), "")
+                amount = len(entries), rule.links or 1
+            else:
+                amount = sum(link.certain for link in links), rule.links or 1
+            if amount[0] < amount[1]:
+                return None
+        return self.match(matched)._replace(value=amount[0], threshold=amount[1])
+
+    def match(self, matched: dict[str, str]) -> Match:
+        return self._match._replace(matched=matched)
+
+
+def as_domain(entry: str) -> str:
+    """Raises ValueError."""
+    domain = as_host(entry.strip().removeprefix("*").removeprefix("."))
+    if not re.fullmatch(r"[\w-]+(?:\.[\w-]+)*", domain):
+        raise ValueError("a domain is written as example.com, with no scheme or path")
+    return domain.removeprefix("www.")
+
+
+def _listed(host: str, domains: Mapping[str, str]) -> str | None:
+    """The entry for the host, or for a domain that it is under."""
+    while domains and host:
+        if host in domains:
+            return domains[host]
+        host = host.partition(".")[2]
+    return None
+
+
+def _needs_score(rule: Rule, harm: Harm) -> bool:
+    return harm in rule.scores and rule.scores[harm].at_least > 0

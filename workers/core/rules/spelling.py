@@ -1,0 +1,86 @@
+"""Spells texts and listed words alike: folded tokens with one space between."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+
+from anyascii import anyascii
+
+from ....models.text.undisguise import unstyled
+
+UNSPACED = (
+    "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+    "\U00020000-\U0003ffff"
+)
+"""Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese, whose words have no spaces between."""
+
+_IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
+_VOWEL_POINTS = re.compile("[\u0591-\u05bd\u05c1\u05c2\u064b-\u0652]")
+_SHORT = 3
+"""A word of up to this length keeps its accents: `ano` is not `año`, nor `bi` `bị`."""
+
+
+class CharacterMap(dict[int, str]):
+    """A table for `str.translate` that is filled as characters are met."""
+
+    def __init__(self, convert: Callable[[str], str]) -> None:
+        self._convert = convert
+
+    def __missing__(self, code: int) -> str:
+        if len(self) > 50_000:
+            self.clear()
+        converted = self[code] = self._convert(chr(code))
+        return converted
+
+
+def is_letter(character: str) -> bool:
+    """Digits count too, and so do the vowel signs that `str.isalnum` leaves out."""
+    return unicodedata.category(character)[0] in "LNM"
+
+
+def is_spaced_letter(character: str) -> bool:
+    return is_letter(character) and not _IS_UNSPACED(character)
+
+
+def as_words(text: str) -> str:
+    """Without punctuation. Each character of an unspaced script is a token."""
+    return _spell(text, _WORDS)
+
+
+def as_symbols(text: str) -> str:
+    """As `as_words`, but with each symbol as a token, for such entries as `c++`."""
+    return _spell(text, _SYMBOLS)
+
+
+def unaccented(text: str) -> str:
+    return text.translate(_UNACCENTED)
+
+
+def _spell(text: str, table: CharacterMap) -> str:
+    if text.isascii():
+        return " ".join(text.lower().replace("n't", "nt").translate(table).split())
+    text = unstyled(unstyled(text).casefold()).replace("’", "'").replace("n't", "nt")
+    tokens = text.translate(table).split()
+    return " ".join([unaccented(token) if len(token) > _SHORT else token for token in tokens])
+
+
+def _as_token(character: str, symbol: str) -> str:
+    if _VOWEL_POINTS.match(character):
+        return ""
+    if is_spaced_letter(character):
+        return character
+    return f" {character} " if is_letter(character) else symbol
+
+
+def _without_accent(character: str) -> str:
+    script = unicodedata.name(character, "").partition(" ")[0]
+    if script == "LATIN" and (plain := anyascii(character).lower()).isalpha():
+        return plain
+    if script == "GREEK" or character == "ё":
+        return unicodedata.normalize("NFD", character)[0]
+    return character
+
+
+_WORDS = CharacterMap(lambda character: _as_token(character, " "))
+_SYMBOLS = CharacterMap(lambda character: _as_token(character, f" {character} "))
+_UNACCENTED = CharacterMap(_without_accent)

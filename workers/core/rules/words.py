@@ -1,0 +1,155 @@
+"""Finds the words and phrases of all rules in one pass, however many there are."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+from ahocorasick import Automaton
+
+from ....schemas.rules import Rule
+from .patterns import PatternSet, escaped
+from .reader import Reader, english, with_letters_joined
+from .spelling import as_symbols, as_words, is_letter, unaccented
+
+Hits = dict[int, dict[int, str]]
+"""By the index of a text, and then of a rule: the first of the rule's entries that it holds."""
+
+_INNER_PUNCTUATION = re.compile(r"(?<=[^\W_])[-_.,:/'’]+(?=[^\W_]|\s)")
+
+
+class Term(NamedTuple):
+    """An entry as it is searched for. A space stands at each end that has no `*`."""
+
+    needle: str
+    has_symbols: bool
+
+
+def as_term(entry: str) -> Term:
+    """Raises ValueError."""
+    entry = entry.strip()
+    core = entry.strip("*")
+    left, right = " " * (entry[0] != "*"), " " * (entry[-1] != "*")
+    if core.isascii() and core.isalpha():
+        return Term(left + core.lower() + right, has_symbols=False)
+    spelled = as_symbols(_INNER_PUNCTUATION.sub(" ", core))
+    if not spelled:
+        raise ValueError("it has nothing to match")
+    if "*" in core and any(len(word) > 1 and "*" in (word[0], word[-1]) for word in core.split()):
+        raise ValueError("* goes only at the start or the end of the whole entry")
+    has_symbols = not all(map(is_letter, spelled.replace(" ", "")))
+    spelled = as_symbols(core) if has_symbols else with_letters_joined(as_words(core))
+    if " " not in spelled and not (left and right):
+        spelled = unaccented(spelled)  # As the longer words are that it stands for.
+    return Term(left + spelled + right, has_symbols)
+
+
+class WordLists:
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        """Only the rules that have words and do not hide them."""
+        self._words, self._symbols = _Needles(), _Needles()
+        self._anchors: set[str] = set()
+        self._stems = Automaton()
+        listed: dict[str, None] = {}
+        clues: set[str] = set()
+        for number, rule in enumerate(rules):
+            if rule.action == "hide":
+                continue
+            for entry in rule.words:
+                needle, has_symbols = as_term(entry)
+                if has_symbols:
+                    self._symbols.add(needle, number, entry)
+                    clues.add(r"\s*".join(map(_clue, needle.split())))
+                    continue
+                for spelling in _spellings(needle):
+                    self._words.add(spelling, number, entry)
+                    self._add_anchor(spelling)
+                listed |= dict.fromkeys(needle.split())
+            for entry in rule.except_words:
+                needle = as_term(entry).needle
+                self._words.add(needle, number, None)
+                self._symbols.add(needle, number, None)
+                listed |= dict.fromkeys(needle.split())
+        for automaton in (self._words.automaton, self._symbols.automaton, self._stems):
+            automaton.make_automaton()
+        self._has_stems = len(self._stems) > 0
+        has_words = self._anchors or self._has_stems
+        self._reader = Reader(listed, self._is_anchored) if has_words else None
+        self._clues = PatternSet(["|".join(sorted(clues))]) if clues else None
+
+    def find(self, texts: Sequence[str]) -> Hits:
+        hits: Hits = {}
+        for index, words in self._reader.read(texts) if self._reader else ():
+            if found := self._words.find(words):
+                hits[index] = found
+        for index in self._clues.find(texts) if self._clues else ():
+            if found := self._symbols.find(as_symbols(texts[index])):
+                hits[index] = found | hits.get(index, {})
+        return hits
+
+    def _add_anchor(self, needle: str) -> None:
+        """The entry's rarest token, without which no text can match it."""
+        tokens, rank = needle.split(), english().rank
+        rarest = max(tokens, key=lambda token: (rank.get(token, len(rank)), len(token)))
+        if f" {rarest} " in needle:
+            self._anchors.add(rarest)
+        else:
+            left, right = (" " * (edge in needle) for edge in (f" {rarest}", f"{rarest} "))
+            self._stems.add_word(rarest if left and right else left + rarest + right, None)
+
+    def _is_anchored(self, words: str) -> bool:
+        if words in self._anchors or (" " in words and not self._anchors.isdisjoint(words.split())):
+            return True
+        return self._has_stems and any(self._stems.iter(f" {words} "))
+
+
+def _clue(token: str) -> str:
+    """A pattern for the token, however it is accented."""
+    return r"[\pL\pN\pM'’]+" if len(token) > 3 else escaped(token)
+
+
+def _spellings(needle: str) -> Iterable[str]:
+    """A phrase may be written without its spaces, unless `the rapist` would be `therapist`."""
+    yield needle
+    phrase = needle.strip()
+    if " " in phrase and phrase.isascii():
+        joined = phrase.replace(" ", "")
+        if len(joined) >= 8 and joined not in english().rank:
+            yield needle.replace(phrase, joined)
+
+
+class _Needles:
+    def __init__(self) -> None:
+        self.automaton = Automaton()
+
+    def add(self, needle: str, rule: int, entry: str | None) -> None:
+        """Without an `entry`, it is an exception."""
+        size, owners = self.automaton.get(needle, (len(needle), ()))
+        self.automaton.add_word(needle, (size, (*owners, (rule, entry))))
+
+    def find(self, tokens: str) -> dict[int, str]:
+        """By rule, its first entry that lies inside none of its exceptions."""
+        text = f" {tokens} "
+        found: dict[int, list[tuple[int, int, str]]] = defaultdict(list)
+        excepted: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        for last, (size, owners) in self.automaton.iter(text):
+            start = last - size + 1
+            for rule, entry in owners:
+                if entry is None:
+                    excepted[rule].append((start, last))
+                else:
+                    span = start + (text[start] == " "), last - (text[last] == " ")
+                    found[rule].append((*span, entry))
+        firsts = {rule: _first_outside(spans, excepted[rule]) for rule, spans in found.items()}
+        return {rule: entry for rule, entry in firsts.items() if entry}
+
+
+def _first_outside(
+    found: Iterable[tuple[int, int, str]], exceptions: list[tuple[int, int]]
+) -> str | None:
+    exceptions.sort()
+    starts = [start for start, _ in exceptions]
+    reach = [-1, *accumulate((last for _, last in exceptions), max)]
+    return next((e for start, last, e in found if reach[bisect_right(starts, start)] < last), None)
