@@ -1,58 +1,58 @@
--- Store.append_and_read, for Redis. A record is a hash: `format`, `author`, `last` (the last number given
--- out), `floor` and `erased` (times at or before which new entries are refused), and for each entry
--- `e:ID` = "NUMBER JSON".
--- KEYS: the records to read, then any that are only pruned.
--- ARGV[1]: JSON with format, ttl, reads (a count), prunings and additions.
+-- Adds new entries to records, and reads the records. A record is a hash:
+--   format, author
+--   e:ID            "NUMBER JSON", for each entry
+--   last            the last number given out
+--   floor, erased   times at or before which new entries are refused
+--   pruned          the starts of the latest pruned ids, which are refused at any time
+-- KEYS: the records. ARGV[1]: JSON with format, ttl, budget, max_pruned and additions (by key).
+-- Returns the records, and the sizes of those left untouched because `budget` fields had been read.
 local job = cjson.decode(ARGV[1])
 
-local function writable(key)
-  local format = redis.call('HGET', key, 'format')
-  return not format or format == job.format
-end
-
-local function time_in(key, field)
-  return tonumber(redis.call('HGET', key, field) or '0')
-end
-
-for _, pruning in ipairs(job.prunings) do
-  local key = KEYS[pruning.key]
-  -- A record that has expired or been erased since is left as it is.
-  if redis.call('HEXISTS', key, 'last') == 1 and writable(key) then
-    for _, field in ipairs(pruning.fields) do
-      redis.call('HDEL', key, field)
-    end
-    if tonumber(pruning.floor) > time_in(key, 'floor') then
-      redis.call('HSET', key, 'floor', pruning.floor)
-    end
+local function append(key, addition)
+  local stored = redis.call('HMGET', key, 'format', 'floor', 'erased', 'pruned')
+  if stored[1] and stored[1] ~= job.format then
+    return 0
   end
-end
-
-local added = {}
-for _, addition in ipairs(job.additions) do
-  local key, count = KEYS[addition.key], 0
-  if writable(key) then
-    local floor = math.max(time_in(key, 'floor'), time_in(key, 'erased'))
-    for _, entry in ipairs(addition.entries) do
-      if entry.time > floor and redis.call('HEXISTS', key, entry.field) == 0 then
+  local floor, erased, pruned = tonumber(stored[2] or 0), tonumber(stored[3] or 0), stored[4] or ''
+  local added, repeated = 0, false
+  for _, entry in ipairs(addition.entries) do
+    local field, mark = 'e:' .. entry.id, entry.id:sub(1, 11) .. ' '
+    if redis.call('HEXISTS', key, field) == 1 then
+      repeated = true
+    elseif entry.time > erased and not pruned:find(mark, 1, true) then
+      if entry.time > floor then
         local number = redis.call('HINCRBY', key, 'last', 1)
-        redis.call('HSET', key, entry.field, string.format('%d %s', number, entry.json))
-        count = count + 1
+        redis.call('HSET', key, field, string.format('%d %s', number, entry.json))
+        added = added + 1
+      else
+        pruned = (pruned .. mark):sub(-#mark * job.max_pruned)
       end
     end
   end
-  if count > 0 then
+  if pruned ~= (stored[4] or '') then
+    redis.call('HSET', key, 'pruned', pruned)
+  end
+  -- A repeat writes too, so that WAIT also covers the first try, which a replica may still lack.
+  if added > 0 or repeated then
     redis.call('HSET', key, 'format', job.format, 'author', addition.author)
+  end
+  if added > 0 and redis.call('TTL', key) < tonumber(job.ttl) then
     redis.call('EXPIRE', key, job.ttl)
   end
-  added[key] = count
+  return added
 end
 
-local found = {}
-for index = 1, job.reads do
-  local fields = redis.call('HGETALL', KEYS[index])
-  if #fields > 0 then
+local found, left, budget = {}, {}, job.budget
+for index, key in ipairs(KEYS) do
+  local size, addition = redis.call('HLEN', key), job.additions[key]
+  if size > budget then
+    left[#left + 1] = {index, size}
+  elseif size > 0 or addition then
+    budget = budget - size
+    local added = addition and append(key, addition) or 0
     -- One string is cheaper to send and parse than many, and no field holds a line break.
-    found[#found + 1] = {index, added[KEYS[index]] or 0, table.concat(fields, '\n')}
+    local lines = table.concat(redis.call('HGETALL', key), '\n')
+    found[#found + 1] = {index, added, redis.call('TTL', key), lines}
   end
 end
-return found
+return {found, left}

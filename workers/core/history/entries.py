@@ -52,13 +52,24 @@ class Ruling(NamedTuple):
     digest: str | None
     time: float
     decision: DecisionKind
+    label: str | None = None
+    moderator: str | None = None
 
     @property
     def id(self) -> str:
-        return fingerprint(self.comment, self.digest, self.time, self.decision)
+        label = [self.label] if self.label else []
+        return fingerprint(self.comment, self.digest, self.time, self.decision, *label)
 
 
 Entry = Strike | Ruling
+
+
+def may_be_same_comment(one: Entry, other: Entry) -> bool:
+    """An entry that names no community may be about a comment in any."""
+    (community, comment_id), (other_community, other_id) = one.comment, other.comment
+    return comment_id == other_id and (
+        community == other_community or not (community and other_community)
+    )
 
 
 def fingerprint(*parts: object) -> str:

@@ -2,17 +2,21 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import Protocol, TypeVar
 
 from ....schemas.comment import Comment
 from ....schemas.decision import Decision
 from ....schemas.escalation import Escalation
 from ....schemas.settings import Escalating
+from ....schemas.verdict import Standing
 from ..findings import Assessment, Finding
-from .entries import Author, CommentKey, Entry, Evidence, Strike
+from .communities import with_communities, with_early_rulings
+from .entries import Author, CommentKey, Entry, Evidence, Ruling, Strike
 from .level_changes import LevelChanges
-from .record import CLEAN, AuthorRecord, Pruning
+from .pruning import Pruning, pruning_of
+from .record import CLEAN, AuthorRecord
 from .rulings import is_undated, rulings_for
 from .store import EntryLog, Store
 
@@ -49,17 +53,43 @@ class Escalator:
         now = time.time()
         by_author = self._by_author((a.comment, a) for a in assessments)
         flagged = [assessment for assessment in assessments if assessment.findings] if write else []
+        strikes = self._by_author((a.comment, s) for a in flagged if (s := _strike(a, now)))
         additions: dict[Author, Sequence[Entry]] = dict.fromkeys(by_author, ())
-        additions |= self._by_author((a.comment, s) for a in flagged if (s := _strike(a, now)))
-        logs = self._call_store(additions)
-        escalations: list[Escalation] = []
-        for author, theirs in by_author.items():
-            if author in logs:
-                escalations += self._judge(author, logs[author], theirs, now)
-            else:
-                for assessment in theirs:
-                    assessment.standing = CLEAN
-        return escalations if write else []
+        additions |= strikes
+        if self._settings.scope == "community":
+            additions |= with_early_rulings(self._store, strikes)
+        # Nothing is changed until the store has answered in full, so a failed call can be repeated.
+        judged: list[tuple[Assessment, Standing, bool]] = []
+
+        def judge(author: Author, log: EntryLog) -> LevelChanges:
+            # A text is looked up whatever it scored now: an earlier delivery may have been scored
+            # by the other model, and have died before it published its escalation.
+            theirs = by_author[author]
+            own = [log.strikes.get((_key(a.comment), a.text_digest)) for a in theirs]
+            watched = {found[0] for found in own if found} | _ruling_numbers(log, additions[author])
+            changes = LevelChanges(author, log, watched, self._settings)
+            changes.advance(log.known)
+            for assessment, found in zip(theirs, own, strict=True):
+                if found:
+                    changes.advance(found[0])
+                at = found[1].time if found else _event_time(assessment.written_at, now)
+                cleared = bool(found and changes.record.is_cleared(found[1]))
+                judged.append((assessment, changes.record.standing(at), cleared))
+            return changes
+
+        escalations = self._call_store(additions, judge, write)
+        for theirs in by_author.values():
+            for assessment in theirs:
+                assessment.standing = CLEAN
+        for assessment, standing, cleared in judged:
+            assessment.standing = standing
+            if cleared:
+                assessment.findings = ()
+            elif (level := standing["level"]) in ("hold", "suspend"):
+                threshold = getattr(self._settings, level)
+                held = Finding("author", level, "review", standing["points"], threshold)
+                assessment.findings = [*assessment.findings, held]
+        return escalations
 
     def earns(self, assessment: Assessment) -> bool:
         """Whether it gives its author points, unless a moderator rules otherwise."""
@@ -69,16 +99,20 @@ class Escalator:
     def decide(self, decisions: Sequence[Decision]) -> list[Escalation]:
         """An undated decision is made now, unless it repeats its comment's latest ruling."""
         now = time.time()
+        if self._settings.scope == "community":
+            decisions = with_communities(self._store, decisions)
         by_author = self._by_author((d, d) for d in decisions)
+        additions = {author: rulings_for(ds, (), now) for author, ds in by_author.items()}
         unsure = {a: () for a, ds in by_author.items() if any(is_undated(d, now) for d in ds)}
-        stored = {a: [e for _, e in log.entries] for a, log in self._call_store(unsure).items()}
-        additions = {a: rulings_for(ds, stored.get(a, ()), now) for a, ds in by_author.items()}
-        escalations: list[Escalation] = []
-        for author, log in self._call_store(additions).items():
-            made = set(additions[author])
-            watched = {number for number, entry in log.entries if entry in made}
-            escalations += self._finish(author, LevelChanges(author, log, watched, self._settings))
-        return escalations
+        for author, log in self._store.append_and_read(unsure, {}):
+            additions[author] = rulings_for(by_author[author], [e for _, e in log.entries], now)
+
+        def watch(author: Author, log: EntryLog) -> LevelChanges:
+            return LevelChanges(
+                author, log, _ruling_numbers(log, additions[author]), self._settings
+            )
+
+        return self._call_store(additions, watch, write=True)
 
     def defer_pruning(self, work: Work) -> None:
         """Holds back the last call's pruning until `work` is committed.
@@ -89,43 +123,32 @@ class Escalator:
             self._deferred.append((work, self._prunings))
             self._prunings = {}
 
-    def _judge(
-        self, author: Author, log: EntryLog, assessments: Sequence[Assessment], now: float
+    def _call_store(
+        self,
+        additions: Mapping[Author, Sequence[Entry]],
+        read: Callable[[Author, EntryLog], LevelChanges],
+        write: bool,
     ) -> list[Escalation]:
-        # A text is looked up whatever it scored now: an earlier delivery may have been scored
-        # by the other model, and have died before it published its escalation.
-        own = [log.strikes.get((_key(a.comment), a.text_digest)) for a in assessments]
-        changes = LevelChanges(author, log, {found[0] for found in own if found}, self._settings)
-        changes.advance(log.known)
-        for assessment, found in zip(assessments, own, strict=True):
-            if found:
-                changes.advance(found[0])
-            at = found[1].time if found else _event_time(assessment, now)
-            assessment.standing = standing = changes.record.standing(at)
-            if found and changes.record.is_cleared(found[1]):
-                assessment.findings = ()
-            elif (level := standing["level"]) in ("hold", "suspend"):
-                threshold = getattr(self._settings, level)
-                held = Finding("author", level, "review", standing["points"], threshold)
-                assessment.findings = [*assessment.findings, held]
-        return self._finish(author, changes)
-
-    def _finish(self, author: Author, changes: LevelChanges) -> list[Escalation]:
-        changes.finish()
-        if pruning := changes.record.pruning():
-            self._prunings[author] = pruning
-        return changes.escalations
-
-    def _call_store(self, additions: Mapping[Author, Sequence[Entry]]) -> dict[Author, EntryLog]:
         if not additions:
-            return {}
+            return []
+        if not write:
+            for author, log in self._store.append_and_read(additions, {}):
+                read(author, log).finish()
+            return []
         while self._deferred and ((work := self._deferred[0][0]).committed or work.abandoned):
             _, prunings = self._deferred.pop(0)
             if work.committed:
                 self._prunings |= prunings
-        logs = self._store.append_and_read(additions, self._prunings)
-        self._prunings = {}
-        return logs
+        escalations: dict[Author, list[Escalation]] = {}
+        prunings = {}
+        for author, log in self._store.append_and_read(additions, self._prunings):
+            changes = read(author, log)
+            changes.finish()
+            escalations[author] = changes.escalations
+            if pruning := pruning_of(changes.record, log.retention):
+                prunings[author] = pruning
+        self._prunings = prunings
+        return [event for author in additions for event in escalations.get(author, ())]
 
     def _by_author(self, items: Iterable[tuple[Comment | Decision, T]]) -> dict[Author, list[T]]:
         """Groups the items by the record of their message's author."""
@@ -141,8 +164,13 @@ def _key(comment: Comment) -> CommentKey:
     return comment.community or "", comment.id
 
 
-def _event_time(assessment: Assessment, now: float) -> float:
-    when = assessment.written_at
+def _ruling_numbers(log: EntryLog, additions: Sequence[Entry]) -> set[int]:
+    if not (ids := {entry.id for entry in additions if isinstance(entry, Ruling)}):
+        return set()
+    return {n for n, entry in log.entries if isinstance(entry, Ruling) and entry.id in ids}
+
+
+def _event_time(when: datetime | None, now: float) -> float:
     return seconds if when and (seconds := when.timestamp()) < now else now
 
 
@@ -157,7 +185,7 @@ def _strike(assessment: Assessment, now: float) -> Strike | None:
     return Strike(
         comment=_key(assessment.comment),
         digest=assessment.text_digest,
-        time=_event_time(assessment, now),
+        time=_event_time(assessment.written_at, now),
         edited=assessment.written_at != assessment.comment.created_at,
         model=assessment.model,
         evidence=evidence,

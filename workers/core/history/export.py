@@ -7,12 +7,13 @@ from .entries import Author, Ruling, Strike, as_datetime
 from .record import AuthorRecord
 from .store import EntryLog
 
-_EVIDENCE = ("action", "label", "score", "threshold")
+_EVIDENCE = ("action", "label", "score", "threshold", "points")
 
 
 def export_record(author: Author, log: EntryLog, settings: Escalating, at: float) -> dict[str, Any]:
     record = AuthorRecord(settings, (entry for _, entry in log.entries))
     counted = set(record.counted(at))
+    earnings = dict(record.earnings())
     lapses_at = record.lapses_at(at)
 
     def common(entry: Strike | Ruling) -> dict[str, Any]:
@@ -23,6 +24,10 @@ def export_record(author: Author, log: EntryLog, settings: Escalating, at: float
             "text_digest": entry.digest,
             "at": as_datetime(entry.time),
         }
+
+    def worth(entry: Strike | Ruling) -> dict[str, Any]:
+        earning = earnings.get(entry)
+        return {"points": earning.points if earning else 0.0, "counted": earning in counted}
 
     entries = sorted((entry for _, entry in log.entries), key=lambda entry: entry.time)
     return {
@@ -36,16 +41,17 @@ def export_record(author: Author, log: EntryLog, settings: Escalating, at: float
             | {
                 "edited": strike.edited,
                 "model": strike.model,
-                "evidence": [dict(zip(_EVIDENCE, item, strict=False)) for item in strike.evidence],
+                "evidence": [dict(zip(_EVIDENCE, item, strict=True)) for item in strike.evidence],
                 "decision": record.decision_on(strike),
-                "points": record.earning(strike).points,
-                "counted": record.earning(strike) in counted,
             }
+            | worth(strike)
             for strike in entries
             if isinstance(strike, Strike)
         ],
         "decisions": [
-            common(ruling) | {"decision": ruling.decision}
+            common(ruling)
+            | {"decision": ruling.decision, "label": ruling.label, "moderator": ruling.moderator}
+            | worth(ruling)
             for ruling in entries
             if isinstance(ruling, Ruling)
         ],

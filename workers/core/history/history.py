@@ -43,7 +43,8 @@ class History:
                 if assessment.comment.author_id is not None:
                     assessment.degraded = (*assessment.degraded, "history")
             return []
-        self._defer_pruning(work, (a.comment.author_id for a in assessments), escalations)
+        if record:
+            self._defer_pruning(work, (a.comment.author_id for a in assessments), escalations)
         return escalations
 
     def decide(self, decisions: Sequence[Decision], work: Work | None) -> list[Escalation]:

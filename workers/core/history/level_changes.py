@@ -45,7 +45,8 @@ class LevelChanges:
     def _compare(self, number: int, entry: Entry) -> None:
         record = self.record
         at = max(record.newest, entry.time)
-        if isinstance(entry, Ruling) and at - record.newest >= self._window:
+        is_late = at - record.newest >= self._window
+        if is_late and isinstance(entry, Ruling) and not record.is_miss(entry):
             at = record.newest  # A ruling on replayed history is read in that history's time.
         before = record.standing(at)
         record.add(entry)

@@ -1,20 +1,18 @@
-"""What an author's entries mean: points, level, and what is no longer needed. Pure."""
+"""What an author's entries mean: points and level. Pure."""
 
 from bisect import bisect_right, insort
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
 from ....models.scorer import HARMS
 from ....schemas.settings import Escalating
 from ....schemas.verdict import Level, Standing
-from .entries import CommentKey, Entry, Ruling, Strike
+from .entries import CommentKey, Entry, Ruling, Strike, may_be_same_comment
 
 MAX_STRIKES = 250
 """A record keeps this many entries that count, and as many that do not."""
-WINDOWS_KEPT = 2
-"""One window more than points need, so that a comment which comes late is judged exactly."""
 
 CLEAN: Standing = {"points": 0.0, "level": "none"}
 """Standings are shared between verdicts: never change one."""
@@ -29,54 +27,68 @@ class Earning(NamedTuple):
     label: str
 
 
-class Pruning(NamedTuple):
-    ids: Collection[str]
-    floor: float
-    """From now on, new entries at or before this time are refused."""
-
-
 class AuthorRecord:
     """An author's entries, added in the order of their arrival."""
 
     def __init__(self, settings: Escalating, entries: Iterable[Entry] = ()) -> None:
         self.settings = settings
+        self.entries: list[Entry] = []
         self._points: dict[str, float] = vars(settings.points)
         self._review_weight = settings.review_weight
-        self._strikes: dict[CommentKey, list[Strike]] = defaultdict(list)
-        self._rulings: dict[CommentKey, list[Ruling]] = defaultdict(list)
+        # By the comment's id alone, since a ruling need not name its community.
+        self._strikes: dict[str, list[Strike]] = defaultdict(list)
+        self._rulings: dict[str, list[Ruling]] = defaultdict(list)
         self._strikes_before: dict[Ruling, int] = {}
-        self._entries: list[Entry] = []
         self._timeline: list[Earning] = []
         self._standings: dict[tuple[int, int], Standing] = {}
         """By the range of the timeline that a window covers."""
-        self.newest = 0.0
-        """The time of the newest strike."""
+        self._newest_strike = 0.0
         for entry in entries:
             self.add(entry)
 
-    def add(self, entry: Entry) -> None:
-        self._entries.append(entry)
-        self._standings.clear()
-        strikes = self._strikes[entry.comment]
-        if isinstance(entry, Strike):
-            strikes.append(entry)
-            if entry.time > self.newest:
-                self.newest = entry.time
-            changed = (entry,)
-        else:
-            self._rulings[entry.comment].append(entry)
-            self._strikes_before[entry] = len(strikes)
-            self._timeline = [e for e in self._timeline if e.comment != entry.comment]
-            changed = strikes
-        for strike in changed:
-            points, _, label = self._worth(strike)
-            if points:
-                insort(self._timeline, Earning(strike.time, strike.comment, points, label))
+    @property
+    def newest(self) -> float:
+        """The time of the newest strike, or of a newer uphold that earns points without one."""
+        return max(self._newest_strike, self._timeline[-1].time if self._timeline else 0.0)
 
-    def _ruling_on(self, strike: Strike) -> Ruling | None:
-        rulings = [r for r in self._rulings.get(strike.comment, ()) if self._covers(r, strike)]
-        latest = max(reversed(rulings), key=_time, default=None)
-        return None if latest and latest.decision == "undo" else latest
+    def add(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        self._standings.clear()
+        comment_id = entry.comment[1]
+        if isinstance(entry, Strike):
+            self._strikes[comment_id].append(entry)
+            if entry.time > self._newest_strike:
+                self._newest_strike = entry.time
+            if comment_id not in self._rulings:
+                if (earning := self.earning(entry)).points:
+                    insort(self._timeline, earning)
+                return
+        else:
+            self._rulings[comment_id].append(entry)
+            self._strikes_before[entry] = len(self._texts_of(entry))
+        self._timeline = [e for e in self._timeline if e.comment[1] != comment_id]
+        for _, earning in self._earnings_of(comment_id):
+            if earning.points:
+                insort(self._timeline, earning)
+
+    def rulings_on(self, comment_id: str) -> Sequence[Ruling]:
+        return self._rulings.get(comment_id, ())
+
+    def covered_by(self, ruling: Ruling) -> list[Strike]:
+        texts = self._texts_of(ruling)
+        if ruling.digest:
+            return [strike for strike in texts if strike.digest == ruling.digest]
+        # An undated text is covered if it arrived before the ruling, or else is the first text.
+        before = self._strikes_before.get(ruling, len(texts)) or 1
+        return [
+            strike
+            for index, strike in enumerate(texts)
+            if (strike.time <= ruling.time if strike.edited else index < before)
+        ]
+
+    def is_miss(self, ruling: Ruling) -> bool:
+        """Whether it upholds, with a label, a text that is no strike."""
+        return ruling.decision == "uphold" and bool(ruling.label) and not self.covered_by(ruling)
 
     def decision_on(self, strike: Strike) -> str | None:
         return ruling.decision if (ruling := self._ruling_on(strike)) else None
@@ -92,8 +104,12 @@ class AuthorRecord:
         return bool(ruling.digest or strike.edited or self._strikes_before[ruling])
 
     def earning(self, strike: Strike) -> Earning:
-        points, _, label = self._worth(strike)
-        return Earning(strike.time, strike.comment, points, label)
+        return self._earning(strike, self._ruling_on(strike))
+
+    def earnings(self) -> Iterator[tuple[Entry, Earning]]:
+        """What each strike earns, and each uphold that has none."""
+        for comment_id in self._strikes | self._rulings:
+            yield from self._earnings_of(comment_id)
 
     def counted(self, at: float) -> list[Earning]:
         """The worst text of each comment in the window that ends at `at`, newest first."""
@@ -129,68 +145,70 @@ class AuthorRecord:
         )
         return ends[min(fallen, len(ends) - 1)]
 
-    def pruning(self) -> Pruning | None:
-        """The entries to drop: those too old to matter, and the oldest of a record that is full.
+    def _texts_of(self, ruling: Ruling) -> list[Strike]:
+        """Its comment's strikes. Where it names no community, and they all do, those in any."""
+        strikes = self._strikes.get(ruling.comment[1], [])
+        named = [strike for strike in strikes if strike.comment == ruling.comment]
+        return named if named or ruling.comment[0] else strikes
 
-        Entries that count have a limit of their own, so that a flood of borderline comments or of
-        edits cannot wash out an author's points.
-        """
-        floor = self.newest - WINDOWS_KEPT * self.settings.window
-        entries = self._entries
-        if len(entries) <= MAX_STRIKES and min(map(_time, entries), default=floor) > floor:
-            return None
-        counting: list[Strike] = []
-        others: list[Entry] = []
-        for comment, strikes in self._strikes.items():
-            live = [strike for strike in strikes if strike.time > floor]
-            live.sort(key=lambda strike: (self.earning(strike).points, strike.time))
-            if live and (self.earning(live[-1]).points or comment in self._rulings):
-                counting.append(live.pop())
-            others += live
-        counting.sort(key=lambda strike: (strike.time, strike.comment))
-        if len(counting) > MAX_STRIKES:
-            floor = counting[-MAX_STRIKES - 1].time
-        kept: list[Entry] = [*counting[-MAX_STRIKES:]]
-        for strike in counting[-MAX_STRIKES:]:
-            kept += sorted(self._rulings.get(strike.comment, ()), key=_time)[-8:]
-        ruled = {strike.comment for strike in counting}
-        others += [
-            e
-            for e in entries
-            if isinstance(e, Ruling) and e.comment not in ruled and e.time > floor
-        ]
-        kept += sorted(others, key=_time)[-MAX_STRIKES:]
-        dropped = {entry.id for entry in set(entries).difference(kept)}
-        return Pruning(dropped, floor) if dropped else None
+    def _in_force(self, comment_id: str) -> dict[Strike, Ruling | None]:
+        return {
+            strike: None if ruling.decision == "undo" else ruling
+            for ruling in sorted(self._rulings[comment_id], key=_time)
+            for strike in self.covered_by(ruling)
+        }
 
-    def _worth(self, strike: Strike) -> tuple[float, float, str]:
-        """The points, score and name of its heaviest label, of those blocked or upheld."""
-        decision = self.decision_on(strike) if strike.comment in self._rulings else None
+    def _ruling_on(self, strike: Strike) -> Ruling | None:
+        comment_id = strike.comment[1]
+        return self._in_force(comment_id).get(strike) if comment_id in self._rulings else None
+
+    def _earnings_of(self, comment_id: str) -> Iterator[tuple[Entry, Earning]]:
+        rulings = self.rulings_on(comment_id)
+        in_force = self._in_force(comment_id) if rulings else {}
+        for strike in self._strikes.get(comment_id, ()):
+            yield strike, self._earning(strike, in_force.get(strike))
+        # The first uphold of a text gives the time, and the latest gives the label.
+        labels: dict[Ruling, str] = {}
+        for ruling in sorted(rulings, key=_time):
+            earlier = [other for other in labels if _may_be_same_text(ruling, other)]
+            if ruling.decision != "uphold":
+                labels = {other: label for other, label in labels.items() if other not in earlier}
+            elif ruling.label and self.is_miss(ruling):
+                labels[earlier[0] if earlier else ruling] = ruling.label
+        for ruling, label in labels.items():
+            comment = (self._texts_of(ruling) or [ruling])[0].comment
+            yield ruling, Earning(ruling.time, comment, self._points.get(label, 0.0), label)
+
+    def _earning(self, strike: Strike, ruling: Ruling | None) -> Earning:
+        """The points of its heaviest rule, or label that was blocked or upheld."""
         heaviest = (0.0, 0.0, "")
-        blocked = {label for action, label, *_ in strike.evidence if action == "block"}
+        if ruling and ruling.decision == "pardon":
+            return Earning(strike.time, strike.comment, 0.0, "")
+        if ruled := ruling and ruling.label:
+            heaviest = (self._points.get(ruled, 0.0), 0.0, ruled)
+        blocked = {item.label for item in strike.evidence if item.action == "block"}
         if "attack" in blocked:
             blocked.update(HARMS)  # Whichever of them it crossed says what kind of attack it is.
-        for _, label, score, _, own in strike.evidence if decision != "pardon" else ():
-            weight = 1.0 if label in blocked or decision == "uphold" else self._review_weight
-            points = self._points.get(label, 0.0) if own is None else own
-            if weight and (worth := (points * weight, score, label)) > heaviest:
-                heaviest = worth
-        return heaviest
+        for _, label, score, _, points in strike.evidence:
+            if points is None:
+                weight = 1.0 if ruling or label in blocked else self._review_weight
+                if ruled or not weight:  # The moderator's label replaces the model's.
+                    continue
+                points = self._points.get(label, 0.0) * weight
+            heaviest = max(heaviest, (points, score, label))
+        return Earning(strike.time, strike.comment, heaviest[0], heaviest[2])
 
     def _window_range(self, at: float) -> tuple[int, int]:
         start = bisect_right(self._timeline, at - self.settings.window, key=_time)
         return start, bisect_right(self._timeline, at, start, key=_time)
-
-    def _covers(self, ruling: Ruling, strike: Strike) -> bool:
-        if ruling.digest:
-            return ruling.digest == strike.digest
-        if strike.edited:
-            return strike.time <= ruling.time
-        # An undated text is covered if it arrived before the ruling, or else is the first text.
-        return strike in self._strikes[strike.comment][: self._strikes_before[ruling] or 1]
 
     def _level(self, points: float) -> Level:
         for level in ("suspend", "hold", "warn"):
             if points >= (getattr(self.settings, level) or float("inf")):
                 return level
         return "none"
+
+
+def _may_be_same_text(one: Ruling, other: Ruling) -> bool:
+    digests = {one.digest, other.digest} - {None}
+    return len(digests) < 2 and may_be_same_comment(one, other)

@@ -52,7 +52,9 @@ def pack(entry: Entry) -> dict[str, object]:
     fields = entry._asdict()
     if isinstance(entry, Strike):
         fields["evidence"] = [item[:4] if item.points is None else item for item in entry.evidence]
-    return {"field": f"e:{entry.id}", "time": entry.time, "json": as_json(fields)}
+    else:
+        fields = {name: v for name, v in fields.items() if v is not None or name == "digest"}
+    return {"id": entry.id, "time": entry.time, "json": as_json(fields)}
 
 
 def unpack(fields: Mapping[bytes, bytes], added: int = 0) -> EntryLog:
@@ -68,6 +70,7 @@ def _numbered(stored: bytes) -> tuple[int, Entry]:
     fields = orjson.loads(payload)
     comment, digest, when = tuple(fields["comment"]), fields["digest"], fields["time"]
     if "decision" in fields:
-        return int(number), Ruling(comment, digest, when, fields["decision"])
+        details = fields["decision"], fields.get("label"), fields.get("moderator")
+        return int(number), Ruling(comment, digest, when, *details)
     evidence = tuple(Evidence(*item) for item in fields["evidence"])
     return int(number), Strike(comment, digest, when, fields["edited"], fields["model"], evidence)

@@ -2,67 +2,109 @@
 
 import hashlib
 import logging
-import math
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import orjson
 import redis
-from redis.exceptions import ClusterDownError, MovedError
 
 from ....schemas.environment import public_url
-from ....schemas.errors import UserError
 from ....schemas.settings import Settings
-from ..redis_client import connect, key_prefix, reporting_failure
+from ..redis_client import connect, key_prefix, primaries, reporting_failure
+from ..redis_scripts import ScriptRunner
 from .entries import Author, Entry
-from .record import WINDOWS_KEPT, Pruning
+from .pruning import MAX_PRUNED, Pruning, retention_for
 from .redis_codec import FORMAT, LogCache, as_json, pack, unpack
 from .store import EntryLog, HistoryUnavailable
 
 log = logging.getLogger(__name__)
+
+_APPEND_AND_READ, _PRUNE, _RETENTION = (
+    Path(__file__).with_name(f"{name}.lua").read_bytes()
+    for name in ("append_and_read", "prune", "retention")
+)
+_FORGET = b"""
+for _, key in ipairs(KEYS) do
+  local job = cjson.decode(ARGV[1])
+  redis.call('DEL', key)
+  redis.call('HSET', key, 'format', job.format, 'erased', job.time)
+  redis.call('EXPIRE', key, job.ttl)
+end
+return 0
+"""
+_BUDGET = 10_000
+"""Entries that one round trip reads or writes. It bounds memory, and how long Redis is busy."""
+_ANY_HASH = b"[0-9a-f]" * 32
 
 
 class RedisStore:
     def __init__(self, settings: Settings) -> None:
         self.address = public_url(settings.redis.url)
         self.client: Any = connect(settings)
-        self._settings = settings
+        self._scripts = ScriptRunner(self.client, settings)
+        self._reporting_failure = partial(reporting_failure, self.client, settings)
         self._prefix = key_prefix(settings).encode()
-        self._ttl = math.ceil(WINDOWS_KEPT * settings.escalation.window)
+        self._own_retention = self._retention = retention_for(settings.escalation.window)
         self._cache = LogCache()
-        self._script = self.client.register_script(
-            Path(__file__).with_name("append_and_read.lua").read_text()
-        )
 
     def append_and_read(
         self, additions: Mapping[Author, Sequence[Entry]], prunings: Mapping[Author, Pruning]
-    ) -> dict[Author, EntryLog]:
-        authors = [*additions, *prunings]
-        keys = [*map(self._key, authors)]
-        job = {
-            "format": FORMAT,
-            "ttl": str(self._ttl),
-            "reads": len(additions),
-            "prunings": [
-                {"key": key, "floor": repr(floor), "fields": [f"e:{id}" for id in ids]}
-                for key, (ids, floor) in enumerate(prunings.values(), len(additions) + 1)
-            ],
-            "additions": [
-                {"key": key, "author": as_json(author), "entries": [*map(pack, entries)]}
-                for key, (author, entries) in enumerate(additions.items(), 1)
-                if entries
-            ],
-        }
+    ) -> Iterator[tuple[Author, EntryLog]]:
+        if prunings or any(additions.values()):
+            self.claim_retention()
+            self._prune(prunings)
+        authors = {self._key(author): author for author in additions}
+        entries = {key: new for key, author in authors.items() if (new := additions[author])}
+
+        def argument(keys: Sequence[bytes], budget: float) -> bytes:
+            packed = {
+                key.decode(): {
+                    "author": as_json(authors[key]),
+                    "entries": [*map(pack, entries[key])],
+                }
+                for key in keys
+                if key in entries
+            }
+            return self._job(budget=budget * len(keys), additions=packed)
+
+        def run(keys: Sequence[bytes], budget: float) -> Iterator[tuple[Author, EntryLog]]:
+            durable = not entries.keys().isdisjoint(keys)
+            job = partial(argument, budget=budget / len(keys))
+            for group, (found, left) in self._scripts.run(
+                _APPEND_AND_READ, keys, job, durable=durable
+            ):
+                large.update((group[index - 1], size) for index, size in left)
+                for index, added, ttl, lines in found:
+                    key = group[index - 1]
+                    if lines and (read := self._cache.unpack(key, lines, added)).entries:
+                        read.retention = max(self._retention, ttl)
+                        yield authors[key], read
+
+        # Most records are small or absent. The rest are read in further calls, by their size.
+        large: dict[bytes, int] = {}
+        for keys in _chunks({key: 1 + len(entries.get(key, ())) for key in authors}):
+            yield from run(keys, _BUDGET)
+        for keys in _chunks(large):
+            yield from run(keys, 1e15)
+
+    def claim_retention(self) -> None:
+        """Asks every process to keep what this one's window counts, and learns what they need."""
+        own = b"%d" % self._own_retention
+        [(_, self._retention)] = self._scripts.run(
+            _RETENTION, [self._prefix + b"retention"], lambda _: own
+        )
+
+    def community_records(self, author_ids: Collection[str]) -> list[Author]:
+        starts = {self._key(Author(author_id)) for author_id in author_ids}
+        pattern = next(iter(starts)) if len(starts) == 1 else self._prefix + _ANY_HASH
         with self._reporting_failure():
-            found = self._script(keys, [orjson.dumps(job)])
-        logs = {
-            authors[index - 1]: self._cache.unpack(keys[index - 1], lines, added)
-            for index, added, lines in found
-        }
-        return {author: found for author, found in logs.items() if found.entries}
+            keys = {key for key in self._scan(pattern + b":*") if key[:-33] in starts}
+            names = [self.client.hget(key, "author") for key in sorted(keys)]
+        return [Author(*orjson.loads(name)) for name in names if name]
 
     def records(self, author_id: str | None = None) -> Iterator[tuple[Author, EntryLog]]:
         """One author's records in every community, or everybody's."""
@@ -76,15 +118,12 @@ class RedisStore:
 
         Only a time stays, under a hashed key, to keep redelivered strikes from coming back.
         """
+        self.claim_retention()
         with self._reporting_failure():
-            keys = self._keys(author_id)
+            keys = self._keys(author_id) | {self._key(Author(author_id))}
             erased = sum(self.client.hexists(key, "author") for key in keys)
-            with self.client.pipeline() as transaction:
-                for key in keys | {self._key(Author(author_id))}:
-                    transaction.delete(key)
-                    transaction.hset(key, mapping={"format": FORMAT, "erased": time.time()})
-                    transaction.expire(key, self._ttl)
-                transaction.execute()
+        job = self._job(time=repr(time.time()))
+        self._scripts.run(_FORGET, [*keys], lambda _: job, durable=True)
         return erased
 
     def close(self) -> None:
@@ -92,47 +131,55 @@ class RedisStore:
 
     def check(self) -> list[str]:
         """Raises if this Redis cannot serve. Returns the ways in which it may lose history."""
-        self.append_and_read({Author(""): []}, {})
+        # Two keys, which a cluster's node refuses unless the URL says that it is one.
+        list(self.append_and_read({Author(""): [], Author("", "-"): []}, {}))
+        risks: dict[str, None] = {}
         with self._reporting_failure():
-            try:
-                info = self.client.info()
-            except redis.ResponseError:
-                return ["cannot tell whether it persists or evicts: INFO is not allowed"]
-        if info.get("role") == "slave":
-            raise HistoryUnavailable(f"Redis at {self.address} is a replica: name its primary")
-        risks = []
-        if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
-            risks.append("may evict records: set maxmemory-policy to noeviction")
-        if not info.get("aof_enabled"):
-            risks.append("does not persist each write: set appendonly to yes")
-        if info.get("cluster_enabled"):
-            raise UserError(self._cluster_refusal)
-        return risks
+            for primary in primaries(self.client):
+                risks |= dict.fromkeys(self._risks(primary))
+                self._scripts.wait_for_replicas(primary.pipeline(transaction=False))
+        return [*risks]
 
-    @property
-    def _cluster_refusal(self) -> str:
-        return (
-            f"Redis at {self.address} is a cluster, which cannot write a batch in one atomic step: "
-            "point DOUSE_REDIS__URL at a single primary"
-        )
+    def _risks(self, primary: Any) -> Iterator[str]:
+        try:
+            info = primary.info()
+        except redis.ResponseError:
+            yield "cannot tell whether it persists or evicts: INFO is not allowed"
+            return
+        if info.get("role") == "slave":
+            raise redis.RedisError("it is a replica: name its primary")
+        if info.get("maxmemory") and info.get("maxmemory_policy") != "noeviction":
+            yield "may evict records: set maxmemory-policy to noeviction"
+        if not info.get("aof_enabled"):
+            yield "does not persist each write: set appendonly to yes"
+
+    def _prune(self, prunings: Mapping[Author, Pruning]) -> None:
+        # One that was worked out for a shorter retention is worked out again on the next read.
+        due = {
+            self._key(author): pruning._asdict() | {"floor": repr(pruning.floor)}
+            for author, pruning in prunings.items()
+            if pruning.retention >= self._retention
+        }
+        for keys in _chunks({key: pruning["ids"].count(" ") + 1 for key, pruning in due.items()}):
+            self._scripts.run(
+                _PRUNE, keys, lambda group: self._job(prunings={k.decode(): due[k] for k in group})
+            )
+
+    def _job(self, **fields: object) -> bytes:
+        common = {"format": FORMAT, "ttl": str(self._retention), "max_pruned": MAX_PRUNED}
+        return orjson.dumps(common | fields)
 
     def _key(self, author: Author) -> bytes:
         key = self._prefix + _hashed(author.id)
         return key + b":" + _hashed(author.community) if author.community else key
 
     def _keys(self, author_id: str | None) -> set[bytes]:
-        # Other keys share the prefix, but only a record's goes on with 32 hex digits.
-        any_author = self._prefix + b"[0-9a-f]" * 32
-        start = any_author if author_id is None else self._key(Author(author_id))
-        return set(self.client.scan_iter(match=start + b"*", count=10_000))
+        # Other keys share the prefix, but only a record's goes on with a hash.
+        start = self._prefix + _ANY_HASH if author_id is None else self._key(Author(author_id))
+        return set(self._scan(start + b"*"))
 
-    @contextmanager
-    def _reporting_failure(self) -> Iterator[None]:
-        with reporting_failure(self.client, self._settings):
-            try:
-                yield
-            except (MovedError, ClusterDownError):
-                raise UserError(self._cluster_refusal) from None
+    def _scan(self, pattern: bytes) -> Iterator[bytes]:
+        return self.client.scan_iter(match=pattern, count=10_000)
 
 
 def open_store(settings: Settings) -> RedisStore:
@@ -141,6 +188,8 @@ def open_store(settings: Settings) -> RedisStore:
     try:
         for risk in store.check():
             log.warning("Redis at %s %s", store.address, risk)
+        with suppress(HistoryUnavailable):  # A Redis that is full can still be read.
+            store.claim_retention()
     except HistoryUnavailable as error:
         if not settings.redis.optional:
             raise
@@ -151,6 +200,20 @@ def open_store(settings: Settings) -> RedisStore:
 def open_store_if_set(settings: Settings) -> RedisStore | None:
     """For a door that can do without Redis, and so does not assume one on localhost."""
     return open_store(settings) if "url" in settings.redis.model_fields_set else None
+
+
+def _chunks(sizes: Mapping[bytes, int]) -> Iterator[list[bytes]]:
+    """The keys, in runs that stay within the budget. A key that is over it goes alone."""
+    chunk: list[bytes] = []
+    total = 0
+    for key, size in sizes.items():
+        if chunk and total + size > _BUDGET:
+            yield chunk
+            chunk, total = [], 0
+        chunk.append(key)
+        total += size
+    if chunk:
+        yield chunk
 
 
 def _hashed(name: str) -> bytes:

@@ -1,6 +1,5 @@
 """One suite for every store, through the moderator."""
 
-import time
 import uuid
 from types import SimpleNamespace
 
@@ -10,76 +9,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from douse.schemas.decision import Decision
-from douse.schemas.environment import settings_from
 from douse.schemas.errors import UserError
 from douse.workers.core.history import redis_codec
-from douse.workers.core.history.entries import Author
 from douse.workers.core.history.record import MAX_STRIKES
-from douse.workers.core.history.redis_store import RedisStore
 from douse.workers.core.history.rulings import rulings_for
-from douse.workers.core.history.store import LocalStore
-from support.scripted import comment, scripted_moderator
+from support.history import BORDERLINE, DAY, INSULT, START, THREAT, Platform, on, redis_store
+from support.scripted import comment
 from support.tools import free_port
-
-DAY = 86400
-START = int(time.time()) - 400 * DAY
-INSULT, THREAT, BORDERLINE = "insult=0.95", "threat=0.95", "threat=0.6"
-
-
-def on(day):
-    return START + day * DAY
-
-
-COMMITTED = SimpleNamespace(committed=True, abandoned=False)
-
-
-def redis_store(url, namespace=None):
-    namespace = namespace or uuid.uuid4().hex
-    return RedisStore(settings_from({"DOUSE_REDIS__URL": url, "DOUSE_NAMESPACE": namespace}))
-
-
-class Platform:
-    def __init__(self, store, **env):
-        self.store = store
-        self.moderator = scripted_moderator(store, **env)
-        self.escalations = []
-
-    def send(self, *comments, work=COMMITTED, **options):
-        assessments = self.moderator.assess(comments)
-        self.escalations = self.moderator.apply_history(assessments, work=work, **options)
-        return self.moderator.verdicts(assessments)
-
-    def post(self, id, text, day=0, **fields):
-        return self.send(comment(id, text, at=on(day), **fields))[0]
-
-    def rule(self, decision, id, day=1, **fields):
-        ruling = Decision(decision=decision, id=id, author_id="ann", decided_at=on(day), **fields)
-        self.escalations = self.moderator.decide([ruling], work=COMMITTED)
-
-    def points(self, day=1, **fields):
-        return self.post("probe", "fine", day, **fields)["author"]["points"]
-
-    @property
-    def changes(self):
-        return [(e["old_level"], e["new_level"]) for e in self.escalations]
-
-    @property
-    def stored(self):
-        self.points()  # Pruning rides on the next call.
-        return [
-            e for _, e in self.store.append_and_read({Author("ann"): []}, {})[Author("ann")].entries
-        ]
-
-
-@pytest.fixture(params=["local", "redis"])
-def new_platform(request):
-    url = request.param == "redis" and request.getfixturevalue("redis_url")
-    return lambda **env: Platform(redis_store(url) if url else LocalStore(), **env)
-
-
-@pytest.fixture
-def platform(new_platform):
-    return new_platform()
 
 
 def test_levels_rise_hold_and_lapse(platform):
@@ -193,16 +129,13 @@ def test_a_long_list_does_not_backdate_a_decision():
 
 
 def test_pruning_waits_for_its_work_to_be_committed(platform):
-    def strikes():
-        return len(platform.store.append_and_read({Author("ann"): []}, {})[Author("ann")].entries)
-
     work = SimpleNamespace(committed=False, abandoned=False)
     platform.send(comment("old", THREAT, at=on(0)), comment("new", THREAT, at=on(100)), work=work)
     platform.send(comment("other", author="bob"))
-    assert strikes() == 2
+    assert len(platform.entries) == 2
     work.committed = True
     platform.send(comment("other", author="bob"))
-    assert strikes() == 1
+    assert len(platform.entries) == 1
 
 
 def test_what_was_read_before_hides_no_change_by_another_worker(redis_url, monkeypatch):
@@ -322,7 +255,7 @@ def test_redis_holds_no_text_expires_and_forgets(redis_url):
     def dump():
         keys = client.keys(f"douse:{namespace}:*")
         assert all(0 < client.ttl(key) <= 60 * DAY for key in keys)
-        return repr([(key, client.hgetall(key)) for key in keys])
+        return repr([(key, client.hgetall(key)) for key in keys if client.type(key) == b"hash"])
 
     assert '"c1"' in dump() and "secret" not in dump()
     assert platform.store.forget("ann") == 2
@@ -341,7 +274,7 @@ def test_a_replica_and_a_url_with_a_wrong_option_are_refused(own_redis):
         redis_store(f"{own_redis.url}?ssl_ca_certs=ca.pem")
 
 
-def test_a_batch_is_one_round_trip(own_redis):
+def test_a_batch_of_strikes_is_two_round_trips(own_redis):
     platform, client = Platform(redis_store(own_redis.url)), redis.Redis.from_url(own_redis.url)
     platform.post("warm", INSULT)
     with client.monitor() as monitor:
@@ -351,7 +284,7 @@ def test_a_batch_is_one_round_trip(own_redis):
         while (seen := monitor.next_command())["command"] != "ECHO end":
             if seen["client_type"] != "lua" and not seen["command"].startswith(("CLIENT", "HELLO")):
                 sent.append(seen["command"].split()[0])
-    assert sent == ["EVALSHA"]
+    assert sent == ["EVALSHA"] * 2
 
 
 def test_format_1_opens_and_a_newer_one_is_left_alone(redis_url):
