@@ -23,6 +23,7 @@ COMMANDS = {
     "serve": Command("serve", "Give verdicts over HTTP, and stand in for the Perspective API."),
     "replay": Command("replay", "Judge a dump of past comments."),
     "tune": Command("tune", "Choose thresholds from a replay."),
+    "rules": Command("rules", "Check a file of house rules, or print an example."),
     "train": Command("train", "Train or fine-tune a model."),
     "evaluate": Command("evaluate", "Measure models on labelled comments."),
     "history": Command("history", "Show or change an author's record."),

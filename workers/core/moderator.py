@@ -23,6 +23,8 @@ from .history.store import LocalStore, Store
 from .prepare.body import MAX_TEXT_LENGTH
 from .prepare.documents import Preparer, prepare_decision, read_each
 from .review.queue import ReviewQueue
+from .rules.counts import LocalCounts
+from .rules.redis_counts import RedisCounts
 
 
 class Outcome(NamedTuple):
@@ -53,7 +55,11 @@ class Moderator:
         except ModelError as error:
             raise UserError(str(error)) from error
         self.assessor = Assessor(self.settings, self.scorer)
-        self.history = History(store, self.settings) if store else None
+        counts = None
+        if self.settings.rules:
+            shared = isinstance(store, RedisStore)
+            counts = RedisCounts(store.client, self.settings) if shared else LocalCounts()
+        self.history = History(store, self.settings, counts) if store else None
         self.queue = None
         if self.settings.desk.enabled and isinstance(store, RedisStore):
             self.queue = ReviewQueue(store.client, self.settings)

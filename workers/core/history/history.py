@@ -10,6 +10,7 @@ from ....schemas.escalation import Escalation
 from ....schemas.settings import Settings
 from ...observe import metrics
 from ..findings import Assessment
+from ..rules.counts import Counts, apply_counts
 from .escalator import Escalator, Work
 from .retries import RetryWindow
 from .store import HistoryUnavailable, Store
@@ -22,8 +23,9 @@ _REMIND_SECONDS = 30.0
 class History:
     """A call that raises HistoryUnavailable is safe to repeat."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, counts: Counts | None = None) -> None:
         self.store = store
+        self._counts = counts
         self._optional = settings.redis.optional
         self._escalator = Escalator(store, settings.escalation)
         self._retries = RetryWindow(self._escalator)
@@ -35,6 +37,8 @@ class History:
         """Where Redis is optional, an outage marks the assessments as degraded instead."""
         try:
             with self._attempt(), metrics.STAGE_SECONDS.labels("history").time():
+                if self._counts:
+                    apply_counts(assessments, self._counts, write=record)
                 escalations = self._escalator.apply(assessments, write=record)
         except HistoryUnavailable:
             if not self._optional:
