@@ -2,8 +2,10 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, compress
+from operator import methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -46,46 +48,15 @@ class Labelled:
 
 
 def read_labelled(
-    paths: Sequence[Path], group_by: Sequence[str] = GROUP_COLUMNS, *, unlabelled: bool = False
+    paths: Sequence[Path | Sheet], group_by: Sequence[str] = GROUP_COLUMNS, unlabelled: bool = False
 ) -> Labelled:
-    """Reads CSV, TSV or JSON Lines files, compressed or not.
-
-    Rows with no known label are left out, unless `unlabelled` asks for them.
+    """Rows with no known label are left out, unless `unlabelled` asks for them.
 
     A file of texts without labels takes them by id from a file of labels without texts: one among
     `paths`, or else `NAME_labels.*` beside it, as with Jigsaw's `test.csv`. A file of labels
     with a `text_digest` column fills in the unknown labels of those texts, in every other file.
     """
-    return labelled_from([read_sheet(Path(path)) for path in paths], group_by, unlabelled)
-
-
-def labelled_from(
-    files: Sequence[Sheet], group_by: Sequence[str] = GROUP_COLUMNS, unlabelled: bool = False
-) -> Labelled:
-    sheets = dict(enumerate(files))
-    label_sheets = [sheets.pop(index) for index in list(sheets) if _is_labels_only(sheets[index])]
-    by_digest = [sheet for sheet in label_sheets if sheet.find(_DIGEST)]
-    label_sheets = [sheet for sheet in label_sheets if not sheet.find(_DIGEST)]
-    for sheet in sheets.values():
-        if sheet.find(*TEXT_NAMES) and not sheet.label_columns():
-            if label_sheets:
-                _join(sheet, label_sheets.pop(0))
-            elif beside := labels_file(Path(sheet.name)):
-                _join(sheet, read_sheet(beside))
-    if label_sheets:
-        unused = label_sheets[0]
-        raise ModelError(
-            f"{unused.name} has labels but no comment_text column, and no file of texts goes with "
-            f"it; its columns are {listed(unused.columns)}"
-        )
-    return _gather(sheets, by_digest, group_by, unlabelled)
-
-
-def _gather(
-    sheets: dict[int, Sheet], by_digest: list[Sheet], group_by: Sequence[str], unlabelled: bool
-) -> Labelled:
-    if not sheets:
-        raise ModelError("no file of labelled comments was given")
+    sheets, by_digest = _paired([p if isinstance(p, Sheet) else read_sheet(Path(p)) for p in paths])
     files = list(sheets.values())
     texts = [text for sheet in files for text in sheet.texts()]
     labels = tuple(label for label in LABELS if any(s.find(label) for s in files + by_digest))
@@ -93,28 +64,44 @@ def _gather(
     targets = np.concatenate([_targets(sheet, labels, optional) for sheet in files])
     for sheet in by_digest:
         _fill(targets, texts, sheet, labels)
-    weights = np.concatenate([_weights(sheet) for sheet in files])
-    sources = np.repeat(list(sheets), [len(sheet.lines) for sheet in files])
-    ids = [id_ for sheet in files for id_ in sheet.ids() or _row_numbers(sheet)]
-    groups = {
-        name: [value for sheet in files for value in _group(sheet, name)]
-        for name in group_by
-        if any(sheet.find(name) for sheet in files)
-    }
-    kept = np.flatnonzero(~np.isnan(targets).all(axis=1) | unlabelled).tolist()
+    kept = ~np.isnan(targets).all(axis=1) | unlabelled
+
+    def gathered(read: Callable[[Sheet], Iterable[Any]]) -> list[Any]:
+        return list(compress(chain.from_iterable(map(read, files)), kept))
+
     return Labelled(
-        texts=[texts[row] for row in kept],
+        texts=list(compress(texts, kept)),
         labels=labels,
         targets=targets[kept],
-        weights=weights[kept],
-        sources=sources[kept],
-        ids=[ids[row] for row in kept],
-        groups={name: [values[row] for row in kept] for name, values in groups.items()},
+        weights=np.array(gathered(_weights), np.float32),
+        sources=np.repeat(list(sheets), [len(sheet.lines) for sheet in files])[kept],
+        ids=gathered(lambda sheet: sheet.ids() or map(str, range(1, len(sheet.lines) + 1))),
+        groups={
+            name: gathered(methodcaller("parsed", name, lambda cell: as_text(cell).strip()))
+            for name in group_by
+            if any(sheet.find(name) for sheet in files)
+        },
     )
 
 
-def _is_labels_only(sheet: Sheet) -> bool:
-    return bool(sheet.label_columns()) and not sheet.find(*TEXT_NAMES)
+def _paired(files: Sequence[Sheet]) -> tuple[dict[int, Sheet], list[Sheet]]:
+    """The files of texts by their index, joined to their labels; and the labels by digest."""
+    sheets = {i: s for i, s in enumerate(files) if s.find(*TEXT_NAMES) or not s.label_columns()}
+    others = [sheet for index, sheet in enumerate(files) if index not in sheets]
+    by_id = [sheet for sheet in others if not sheet.find(_DIGEST)]
+    for sheet in sheets.values():
+        unlabelled = sheet.find(*TEXT_NAMES) and not sheet.label_columns()
+        if unlabelled and by_id:
+            _join(sheet, by_id.pop(0))
+        elif unlabelled and (beside := labels_file(Path(sheet.name))):
+            _join(sheet, read_sheet(beside))
+    if by_id or not sheets:
+        unused = (by_id or others)[0]
+        raise ModelError(
+            f"{unused.name} has labels but no comment_text column, and no file of texts goes with "
+            f"it; its columns are {listed(unused.columns)}"
+        )
+    return sheets, [sheet for sheet in others if sheet.find(_DIGEST)]
 
 
 def _join(texts: Sheet, labels: Sheet) -> None:
@@ -133,7 +120,7 @@ def _join(texts: Sheet, labels: Sheet) -> None:
 
 
 def _fill(targets: np.ndarray, texts: list[str], sheet: Sheet, labels: tuple[str, ...]) -> None:
-    digests = sheet.parsed(sheet.find(_DIGEST) or _DIGEST, _parse_digest)
+    digests = sheet.parsed(_DIGEST, _parse_digest)
     given = dict(zip(digests, _targets(sheet, labels), strict=True))
     ours = list(map(text_digest, texts))
     if not (rows := [row for row, digest in enumerate(ours) if digest in given]):
@@ -162,10 +149,8 @@ def _targets(sheet: Sheet, labels: tuple[str, ...], optional: bool = False) -> N
     return targets
 
 
-def _weights(sheet: Sheet) -> NDArray[np.float32]:
-    column = sheet.find("weight", "sample_weight")
-    values = sheet.parsed(column, _parse_weight) if column else [1.0] * len(sheet.lines)
-    return np.array(values, np.float32)
+def _weights(sheet: Sheet) -> list[float]:
+    return sheet.parsed(sheet.find("weight") or "sample_weight", _parse_weight)
 
 
 def _parse_weight(cell: Any) -> float:
@@ -179,13 +164,3 @@ def _parse_weight(cell: Any) -> float:
     if not 0 <= weight < 1e30:
         raise ValueError("it must be a number, 0 or more")
     return weight
-
-
-def _row_numbers(sheet: Sheet) -> list[str]:
-    return [str(number) for number in range(1, len(sheet.lines) + 1)]
-
-
-def _group(sheet: Sheet, name: str) -> list[str]:
-    column = sheet.find(name)
-    cells = sheet.columns[column] if column else [None] * len(sheet.lines)
-    return [as_text(cell).strip() for cell in cells]

@@ -1,6 +1,7 @@
 """What every reader yields, and the reader of JSON Lines."""
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 T = TypeVar("T")
 
 NOT_UTF8 = "not UTF-8 text: save the file as UTF-8"
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Unreadable(NamedTuple):
@@ -21,12 +23,7 @@ Record = tuple[int, dict[str, Any] | Unreadable]
 
 def is_text(line: str) -> bool:
     """False if the line holds bytes that could not be decoded."""
-    if not line.isascii():
-        try:
-            line.encode()
-        except UnicodeEncodeError:
-            return False
-    return True
+    return line.isascii() or not _SURROGATE.search(line)
 
 
 def whole_characters(text: str) -> str:
@@ -69,10 +66,9 @@ def read_ahead(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
     except Exception as error:
         if not first:
             raise
-        return first, _failing(error)
+        rest = map(_raise, [error])
     return first, rest
 
 
-def _failing(error: Exception) -> Iterator[Any]:
-    yield from ()
+def _raise(error: Exception) -> Any:
     raise error

@@ -1,14 +1,15 @@
 """A whole CSV, TSV or JSON Lines file in memory, by column. Any bad row is an error."""
 
 import math
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from ..scorer import LABELS, ModelError
-from .columns import ID_NAMES, TEXT_NAMES, find_column, listed
+from .columns import ID_NAMES, TEXT_NAMES, find_column, listed, plain_name
 from .kaggle import impermium_text, is_impermium
 from .records import Unreadable, is_text, json_lines, whole_characters
 from .streams import Source
@@ -16,8 +17,13 @@ from .tables import Table
 
 T = TypeVar("T")
 
-_LABEL_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
-_UNKNOWN_WORDS = {"", "-", "\\n", "<na>", "na", "n/a", "#n/a", "nan", "null", "none"}
+_LABEL_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "1": 1.0, "0": 0.0}
+_UNKNOWN = {"", "-", "\\n", "<na>", "na", "n/a", "#n/a", "nan", "null", "none"}
+_REMOVED = re.compile("removed?|deleted?|(reject|block)(ed)?|hidden|spam|trash|uph[eo]ld")
+_KEPT = re.compile("kept|keep|approved?|accepted|published|(allow|pardon)(ed)?|visible|ok")
+_ASKS_IF_KEPT = re.compile(
+    "(?<!un)(?<!dis)(?<!not)(?<!in)(approv|accept|allow|keep|kept|publish|visible)"
+)
 
 
 @dataclass
@@ -29,15 +35,16 @@ class Sheet:
     def find(self, *names: str) -> str | None:
         return find_column(self.columns, names)
 
-    def parsed(self, column: str, parse: Callable[[Any], T]) -> list[T]:
-        """A column's values through `parse`, whose ValueError says what was expected."""
+    def parsed(self, name: str, parse: Callable[[Any], T]) -> list[T]:
+        """A column's cells, empty if it is absent. `parse`'s ValueError says what was expected."""
         values: list[T] = []
+        cells = self.columns[column] if (column := self.find(name)) else [None] * len(self.lines)
         try:
-            values.extend(map(parse, self.columns[column]))
+            values.extend(map(parse, cells))
         except ValueError as error:
-            found = str(self.columns[column][len(values)])[:40]
+            line, found = self.lines[len(values)], str(cells[len(values)])[:40]
             raise ModelError(
-                f"{self.name}, line {self.lines[len(values)]}: {column} is {found!r}, but {error}"
+                f"{self.name}, line {line}: {name} is {found!r}, but {error}"
             ) from None
         return values
 
@@ -58,14 +65,14 @@ class Sheet:
         return {label: column for label in LABELS if (column := self.find(label))}
 
 
-def read_sheet(path: Path, other_names: Iterable[str] = ()) -> Sheet:
+def read_sheet(path: Path) -> Sheet:
     lines: list[int] = []
     rows: list[dict[str, Any]] = []
     with Source(path) as source:
         if source.start().startswith("{"):
             records, names = json_lines(source.lines()), None
         else:
-            records = Table(source, (*TEXT_NAMES, *ID_NAMES, *LABELS, *other_names))
+            records = Table(source, (*TEXT_NAMES, *ID_NAMES, *LABELS))
             names = records.columns
         for line, row in records:
             if isinstance(row, Unreadable):
@@ -90,25 +97,30 @@ def as_id(cell: Any) -> str:
 
 def parse_label(cell: Any) -> float:
     """A label from 0 to 1 (a share of raters, or a score), or NaN where it is unknown."""
-    return _parse_label(as_text(cell))
-
-
-@lru_cache(maxsize=256)
-def _parse_label(cell: str) -> float:
-    word = cell.strip().casefold()
-    if word in _UNKNOWN_WORDS:
-        return math.nan
-    if word in _LABEL_WORDS:
-        return _LABEL_WORDS[word]
-    try:
+    word = as_text(cell).strip().casefold()
+    if word in _LABEL_WORDS or word in _UNKNOWN:
+        return _LABEL_WORDS.get(word, math.nan)
+    with suppress(ValueError):
         value = float(word.replace(",", "."))
-    except ValueError:
-        value = math.inf
-    if value == -1:
-        return math.nan
-    if not 0 <= value <= 1:
-        raise ValueError("it must be from 0 to 1, or empty or -1 for unknown")
-    return value
+        if 0 <= value <= 1 or value == -1:
+            return math.nan if value == -1 else value
+    raise ValueError("it must be from 0 to 1, or empty or -1 for unknown")
+
+
+def parser_for(label: str, column: str) -> Callable[[Any], float]:
+    """How to read a label's cells. A `decision` is 1 for removed and 0 for kept."""
+    true_means_kept = _ASKS_IF_KEPT.search(plain_name(column))
+
+    def parse_decision(cell: Any) -> float:
+        word = as_text(cell).strip().casefold()
+        if _REMOVED.fullmatch(word) or _KEPT.fullmatch(word):
+            return 0.0 if _KEPT.fullmatch(word) else 1.0
+        with suppress(ValueError):
+            value = parse_label("" if word in ("pending", "unreviewed", "post-trashed") else word)
+            return 1 - value if true_means_kept else value
+        raise ValueError("it must be removed or kept, true or false, or 1 or 0")
+
+    return parse_decision if label == "decision" else parse_label
 
 
 def _comment_text(cell: Any) -> str:

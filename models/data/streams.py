@@ -117,7 +117,7 @@ class _FullReads(io.RawIOBase):
     """Fills each buffer, and reports damage only once every byte before it has been read."""
 
     def __init__(self, inner: Any, name: str) -> None:
-        self._inner, self._name, self._damage = inner, name, None
+        self._read, self._name, self._damage = inner.readinto1, name, None
 
     def readable(self) -> bool:
         return True
@@ -125,10 +125,8 @@ class _FullReads(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         size = 0
         try:
-            while not self._damage and size < len(buffer):
-                if not (count := self._inner.readinto1(buffer[size:])):
-                    break
-                size += count
+            while not self._damage and size < len(buffer) and (n := self._read(buffer[size:])):
+                size += n
         except Exception as error:  # Each codec has its own.
             self._damage = ModelError(f"{self._name} is truncated or damaged: {error}")
         if self._damage and not size:

@@ -104,11 +104,9 @@ class Table:
             paired = all(cell.count('"') % 2 == 0 for cell in cells)
             if paired or self.delimiter == "\t":
                 return self._irregular(cells, raw)
-        return (
-            Unreadable("a quote is not closed or not doubled", raw)
-            if is_text(raw)
-            else undecodable(raw)
-        )
+        if not is_text(raw):
+            return undecodable(raw)
+        return Unreadable("a quote is not closed or not doubled", raw)
 
 
 def _find_header(

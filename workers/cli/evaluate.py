@@ -10,7 +10,7 @@ import typer
 from rich.console import Console
 
 from ...models.data.columns import listed
-from ...models.data.labelled import GROUP_COLUMNS, Labelled, labelled_from
+from ...models.data.labelled import GROUP_COLUMNS, read_labelled
 from ...models.data.sheet import Sheet, read_sheet
 from ...models.evaluation.report import measure
 from ...models.evaluation.scored import read_scores, score_rows
@@ -18,6 +18,7 @@ from ...models.evaluation.spans import has_spans, measure_spans, read_marked
 from ...models.evaluation.tables import report_tables, span_tables
 from ...models.folder import DESCRIPTION
 from ...models.loading import load_scorer, model_folder
+from ...models.scorer import Scorer
 from ...schemas.environment import load_settings
 from ...schemas.errors import UserError
 from ..terminal import progress, say
@@ -50,17 +51,32 @@ def evaluate(
     if plots and not find_spec("matplotlib"):
         raise UserError("--plots needs matplotlib: pip install 'douse[plots]'")
     settings = load_settings({"DOUSE_DEVICE": device})
-    models, device = model or ([] if scores else [settings.model]), settings.device
+    models = model or ([] if scores else [settings.model])
     sheets = [read_sheet(path) for path in data]
+    scorers = [load_scorer(name, settings.device) for name in models]
     if any(map(has_spans, sheets)):
         if scores or plots or by:
             raise UserError("--scores, --plots and --by need labelled rows, not marked spans")
-        report, tables = _measure_spans(sheets, models, device), span_tables
+        report, tables = _measure_spans(sheets, scorers), span_tables
     else:
-        labelled = _labelled(sheets, by)
-        del sheets
-        report = _measure(labelled, models, device, scores or [], threshold, plots)
-        tables = report_tables
+        labelled = read_labelled(sheets, by or GROUP_COLUMNS)
+        if absent := [column for column in by or () if column not in labelled.groups]:
+            raise UserError(f"--by {absent[0]}: the columns are {listed(sheets[0].columns)}")
+        # All that can be refused comes before the slow part.
+        scored = [read_scores(path, labelled) for path in scores or ()]
+        if plots:
+            plots.mkdir(parents=True, exist_ok=True)
+        for scorer in scorers:
+            with progress(f"Scoring with {scorer.name}") as update:
+                scored.append(score_rows(scorer, labelled, update))
+        report, tables = measure(labelled, scored, threshold), report_tables
+        if plots:
+            from ...models.evaluation.plots import draw_plots
+
+            losses = {s.name: _losses(name) for s, name in zip(scorers, models, strict=True)}
+            losses = {name: history for name, history in losses.items() if history}
+            for path in draw_plots(plots, labelled, scored, report, losses):
+                say(f"Drew {path}")
     if as_json:
         print(json.dumps(report, indent=2))
         return
@@ -69,53 +85,15 @@ def evaluate(
         console.print(table)
 
 
-def _labelled(sheets: list[Sheet], by: list[str] | None) -> Labelled:
-    labelled = labelled_from(sheets, by or GROUP_COLUMNS)
-    if absent := [column for column in by or () if column not in labelled.groups]:
-        raise UserError(f"--by {absent[0]}: the columns are {listed(sheets[0].columns)}")
-    return labelled
-
-
-def _measure(
-    labelled: Labelled,
-    models: list[str],
-    device: str,
-    score_files: list[Path],
-    threshold: float,
-    plots: Path | None,
-) -> dict[str, Any]:
-    # All that can be refused comes before the slow part.
-    scored = [read_scores(path, labelled) for path in score_files]
-    scorers = [load_scorer(model, device) for model in models]
-    if plots:
-        plots.mkdir(parents=True, exist_ok=True)
+def _measure_spans(sheets: list[Sheet], scorers: list[Scorer]) -> dict[str, Any]:
+    marked, reports = read_marked(sheets), []
     for scorer in scorers:
-        with progress(f"Scoring with {scorer.name}") as update:
-            scored.append(score_rows(scorer, labelled, update))
-    report = measure(labelled, scored, threshold)
-    if plots:
-        from ...models.evaluation.plots import draw_plots
-
-        histories = {
-            scorer.name: history
-            for scorer, model in zip(scorers, models, strict=True)
-            if (history := _loss_history(model))
-        }
-        for path in draw_plots(plots, labelled, scored, report, histories):
-            say(f"Drew {path}")
-    return report
-
-
-def _measure_spans(sheets: list[Sheet], models: list[str], device: str) -> dict[str, Any]:
-    marked = read_marked(sheets)
-    reports = []
-    for scorer in [load_scorer(model, device) for model in models]:
         with progress(f"Explaining with {scorer.name}") as update:
             reports.append(measure_spans(scorer, marked, update))
     return {"rows": len(marked.texts), "models": reports}
 
 
-def _loss_history(model: str) -> list[dict[str, float]]:
+def _losses(model: str) -> list[dict[str, float]]:
     if model.startswith("hf:"):
         return []
     return json.loads((model_folder(model) / DESCRIPTION).read_bytes()).get("history", [])

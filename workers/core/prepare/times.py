@@ -18,7 +18,9 @@ _validate = TypeAdapter(Time).validator.validate_python
 _NUMERIC = re.compile(r"(?<![\d:])(\d{1,4})([-./]) ?(\d\d?)\2 ?(\d{1,4})(?![\d:])\.?")
 _COMPACT = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?(\d{4}|\d{6})Z?)?")
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
-_NOT_SET = re.compile(r"0000-00-00|0001-01-01|1970-01-01[T ]00:00:00|0$")
+_NOT_SET = re.compile(
+    r"0000-00-00|0001-01-01|1970-01-01[T ]00:00:00|(?i:0|null|none|na[nt]|false)$"
+)
 # dateutil reads "GMT+0100" the POSIX way, as an hour behind. JavaScript means an hour ahead.
 _ZONE_WRAPPING = re.compile(r"(?:GMT|UTC)(?=[+-]\d)|\([^()]*\)$")
 # CST, IST and BST each name several zones, so they are left out.

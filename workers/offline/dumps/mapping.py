@@ -1,6 +1,7 @@
 """Decides which of a dump's columns holds each field of a comment."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 from ....models.data.columns import ID_NAMES, TEXT_NAMES, find_column, listed
@@ -42,8 +43,7 @@ def check_fields(fields: Mapping[str, str]) -> None:
 
 
 def known_names(fields: Mapping[str, str]) -> list[str]:
-    given = [column for field, column in fields.items() if field != DATE_ORDER]
-    return [*given, *(name for names in USUAL_NAMES.values() for name in names)]
+    return [*fields.values(), *chain(*USUAL_NAMES.values())]
 
 
 def choose_columns(
@@ -54,15 +54,13 @@ def choose_columns(
     A field that the user set to nothing stays unmapped.
     """
     mapping = {field: column for field, column in own.items() if field not in fields}
-    for field, wanted in fields.items():
-        if wanted and field != DATE_ORDER:
-            if (column := find_column(columns, [wanted])) is None:
-                raise UserError(
-                    f"{name} has no column {wanted!r} for {field}; it has {listed(columns)}"
-                )
-            mapping[field] = column
-    if not own:
-        mapping |= usual_columns(columns, fields, mapping)
+    for field in filter(fields.get, USUAL_NAMES):
+        if (column := find_column(columns, [wanted := fields[field]])) is None:
+            raise UserError(
+                f"{name} has no column {wanted!r} for {field}; it has {listed(columns)}"
+            )
+        mapping[field] = column
+    mapping |= {} if own else usual_columns(columns, fields, mapping)
     if "text" not in mapping:
         raise UserError(
             f"cannot tell which column of {name} is the text: pass --field text=COLUMN. "
@@ -85,17 +83,12 @@ def usual_columns(
 
 def leaf_paths(records: Iterable[dict[str, Any]]) -> list[str]:
     """The dotted path of each value in the records that is not itself an object."""
-    leaves: dict[str, None] = {}
-    branches: set[str] = set()
+    paths = dict.fromkeys(path for record in records for path in _leaves(record, ""))
+    branches = {path.rpartition(".")[0] for path in paths}
+    return [path for path in paths if path not in branches]
 
-    def visit(record: dict[str, Any], prefix: str, depth: int) -> None:
-        for key, value in record.items():
-            if type(value) is not dict:
-                leaves[prefix + key] = None
-            elif depth < _DEEPEST_PATH:
-                branches.add(prefix + key)
-                visit(value, f"{prefix}{key}.", depth + 1)
 
-    for record in records:
-        visit(record, "", 1)
-    return [path for path in leaves if path not in branches]
+def _leaves(record: dict[str, Any], prefix: str) -> Iterator[str]:
+    for key, value in record.items():
+        is_branch = type(value) is dict and prefix.count(".") < _DEEPEST_PATH
+        yield from _leaves(value, f"{prefix}{key}.") if is_branch else [prefix + key]

@@ -10,6 +10,8 @@ from douse.schemas.errors import UserError
 from douse.workers.offline.dumps import Rejected, Row, Skipped
 from support.dump_files import comments, disqus, dump_bytes, wordpress
 
+ENTITIES = '<!ENTITY e0 "ha">' + "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+
 
 def texts(dump):
     return [row.comment.text if type(row) is Row else row for row in dump]
@@ -108,8 +110,9 @@ def test_an_export_of_no_comments_has_no_rows(dump_of, contents):
     [
         ("", "is empty"),
         ("<!DOCTYPE html><html>", "starts with <html>"),
-        ('<!DOCTYPE d [<!ENTITY a "b">]><comments>&a;</comments>', "defines XML entities"),
-        ("<comments>" + "<a>" * 5000, "nests elements"),
+        (f"<!DOCTYPE comments [{ENTITIES}]><comments>&e9;</comments>", "amplification"),
+        ('<!DOCTYPE d [<!ENTITY a SYSTEM "dump">]><comments>&a;</comments>', "'a' not defined"),
+        ("<comments>" + "<a>" * 5000, "depth"),
         ("[" * 100_000, "too deep"),
         ('[{"text": "' + "a" * 40_000_000, "a row of over"),
         ('// a note\n[\n{"text": "a"}]', "not valid JSON, after 0 rows"),
