@@ -52,7 +52,7 @@ def no_op() -> None:
         def score(self, texts: Sequence[str]) -> np.ndarray:
             return np.full((len(texts), len(LABELS)), 0.0123, np.float32)
 
-    fallback.load_scorer = lambda *_: Nothing()
+    fallback.load_scorer = lambda *_, **__: Nothing()
     worker()
 
 

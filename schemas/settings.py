@@ -3,7 +3,7 @@
 import re
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -57,6 +57,14 @@ def _origin_list(value: str) -> str:
     if not all(re.fullmatch(r"[a-z][a-z-]*://[\w.:\[\]-]+", origin) for origin in origins):
         raise ValueError("needs origins such as https://forum.example, with commas between")
     return ",".join(re.sub(r"^(https://.*):443$|^(http://.*):80$", r"\1\2", o) for o in origins)
+
+
+def _class_labels(value: str) -> str:
+    pairs = [[side.strip() for side in pair.split("=")] for pair in value.split(",")]
+    if not all(len(pair) == 2 and pair[0] and pair[1] in get_args(Label) for pair in pairs):
+        labels = ", ".join(get_args(Label))
+        raise ValueError(f"needs CLASS=LABEL, or several with commas between. Labels: {labels}")
+    return ",".join(map("=".join, pairs))
 
 
 def _redis_url(url: SecretStr) -> SecretStr:
@@ -272,6 +280,7 @@ class Log(Section):
 
 class Settings(Thresholds):
     model: str = "default"
+    model_labels: Annotated[str, AfterValidator(_class_labels)] | None = None
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     threads: Count = 1
     namespace: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]*$", max_length=40)] = ""
@@ -299,6 +308,11 @@ class Settings(Thresholds):
         if desk.enabled and info.data.get("redis", Redis()).optional:
             raise ValueError("the queue would lose comments under DOUSE_REDIS__OPTIONAL: unset it")
         return desk
+
+    @property
+    def model_classes(self) -> dict[str, str]:
+        """The label of each class that `model_labels` names."""
+        return dict(pair.split("=") for pair in (self.model_labels or "").split(",") if pair)
 
     def namespaced(self, name: str) -> str:
         return f"{self.namespace}.{name}" if self.namespace else name

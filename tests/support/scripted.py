@@ -94,7 +94,7 @@ def _run_worker():
         return escalations
 
     moderator.Moderator.apply_history = apply_then_die
-    fallback.load_scorer = lambda model, device: _FaultyScorer(model)
+    fallback.load_scorer = lambda model, device, **_: _FaultyScorer(model)
     worker()
 
 
