@@ -12,6 +12,7 @@ from .folder import Model
 class LogitScorer(ABC):
     def __init__(self, model: Model) -> None:
         self.name = model.name
+        self._vocabulary, self._markup = model.vocabulary, model.architecture.markup
         self.labels = model.labels
         self.languages = model.languages
         self.thresholds = model.thresholds
@@ -20,8 +21,14 @@ class LogitScorer(ABC):
     def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return np.reciprocal(1 + np.exp(-self.logits(texts).clip(-80, 80)))
 
+    def logits(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        if not len(texts):
+            return np.empty((0, len(self.labels)), np.float32)
+        return self.plain_logits(self._vocabulary.without_markup(texts) if self._markup else texts)
+
     @abstractmethod
-    def logits(self, texts: Sequence[str]) -> NDArray[np.float32]: ...
+    def plain_logits(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """For one or more texts whose markup has been removed."""
 
     @abstractmethod
     def warm_up(self) -> None:

@@ -22,12 +22,10 @@ class WindowedScorer(LogitScorer):
     def __init__(self, model: Model, context: Context | None = None) -> None:
         super().__init__(model)
         shape = model.architecture
-        self._windower = Windower(model.vocabulary, shape.window, context, shape.markup)
+        self._windower = Windower(model.vocabulary, shape.window, context)
         self._sentences = shape.sentences
 
-    def logits(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        if not len(texts):
-            return np.empty((0, len(self.labels)), np.float32)
+    def plain_logits(self, texts: Sequence[str]) -> NDArray[np.float32]:
         if self._sentences:
             return with_worst_sentence(texts, self.labels, self._worst_window)
         return self._worst_window(texts)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from ..folder import ROW_SCALES, Model
 from ..logits import LogitScorer
 from ..quantized import Quantized
-from ..text.pieces import Pieces, windows
+from ..text.pieces import Pieces, framed_windows
 from .batching import end_to_end
 from .encoder import Encoder, Packed
 
@@ -45,12 +45,9 @@ class EncoderScorer(LogitScorer):
             self.logits(["word " * words])
 
     @torch.inference_mode()
-    def logits(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def plain_logits(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Each label's highest among a text's windows."""
-        if not texts:
-            return np.empty((0, len(self.labels)), np.float32)
-        by_text = [windows(ids, self._window) for ids in self._pieces.encode(texts)]
-        every = [window for theirs in by_text for window in theirs]
+        every, firsts = framed_windows(self._pieces.encode(texts), self._window)
         lengths = np.array(list(map(len, every)))
         order = lengths.argsort()
         batches = (
@@ -59,7 +56,6 @@ class EncoderScorer(LogitScorer):
         )
         with torch.autocast(self._device.type, enabled=False):  # Training may have it on.
             logits = torch.cat(list(map(self._network, batches))).cpu().numpy()
-        firsts = np.cumsum([0, *map(len, by_text[:-1])])
         return np.maximum.reduceat(logits[order.argsort()], firsts)
 
 

@@ -1,11 +1,14 @@
 """Cuts text of any language into a transformer's subword pieces."""
 
 from collections.abc import Sequence
+from itertools import chain
 
+import numpy as np
+from numpy.typing import NDArray
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from .undisguise import Undisguiser
-from .vocabulary import Vocabulary
+from .vocabulary import Tokens, Vocabulary
 
 SPECIAL = ("<S>", "<PAD>", "</S>", "<UNK>")
 """The first pieces. Text is read in lower case, so no comment can spell one."""
@@ -17,17 +20,23 @@ class Pieces:
         """`pieces` are a unigram model's, with their log probabilities."""
         self._tokenizer = Tokenizer(models.Unigram(list(pieces.items()), _UNKNOWN, False))
         self._tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
-        self._undisguise = Undisguiser(english)
+        self._undisguiser = Undisguiser(english)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         # One at a time: a batch would start the library's own threads, on every core.
-        return [self._tokenizer.encode(text).ids for text in self._undisguise(texts)]
+        return [self._tokenizer.encode(text).ids for text in self._undisguiser.repaired(texts)]
 
 
-def windows(ids: list[int], size: int) -> list[list[int]]:
-    """Equally long, overlapping windows of at most `size` pieces, with their start and end."""
-    room, overlap = size - 2, size // 8
-    count = max(1, -((overlap - len(ids)) // (room - overlap)))
-    length = -((-len(ids) - (count - 1) * overlap) // count)
-    starts = [min(each * (length - overlap), len(ids) - length) for each in range(count)]
-    return [[_START, *ids[start : start + length], _END] for start in starts]
+def framed(ids: list[int]) -> list[int]:
+    return [_START, *ids, _END]
+
+
+def framed_windows(
+    encoded: Sequence[list[int]], size: int
+) -> tuple[list[list[int]], NDArray[np.int64]]:
+    """Windows of at most `size` pieces, start and end included, and each text's first window."""
+    lengths = np.array(list(map(len, encoded)))
+    ids = np.fromiter(chain.from_iterable(encoded), np.int32)
+    spans, firsts = Tokens(ids, lengths.cumsum() - lengths, lengths).windows(size - 2, size // 8)
+    bounds = zip(spans.starts.tolist(), (spans.starts + spans.lengths).tolist(), strict=True)
+    return [framed(ids[start:end].tolist()) for start, end in bounds], firsts

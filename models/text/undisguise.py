@@ -44,9 +44,13 @@ class Undisguiser:
         self._rude = set(english.rude)
 
     def __call__(self, texts: Sequence[str]) -> list[str]:
-        """In lower case."""
+        """In lower case, and without markup."""
+        return self.repaired([without_markup(text, self._english.rank) for text in texts])
+
+    def repaired(self, texts: Sequence[str]) -> list[str]:
+        """In lower case. For texts whose markup has been removed."""
         known = self._english.rank
-        texts = [_normalised(without_markup(text, known)) for text in texts]
+        texts = [_normalised(text) for text in texts]
         unknown = list({word for text in texts for word in _WORD.findall(text)} - known.keys())
         readings = zip(unknown, self._english.read(unknown), strict=True)
         repairs = {word: self._repair(word, reading) for word, reading in readings}

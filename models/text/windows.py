@@ -44,13 +44,10 @@ class Windower(NamedTuple):
     vocabulary: Vocabulary
     window: int
     context: Context | None = None
-    markup: bool = False
 
     def cut(self, texts: Sequence[str], by_sentence: bool = False) -> Windows:
         """`by_sentence`, each sentence is cut as if it were a text of its own."""
         if not by_sentence:
-            if self.markup:
-                texts = self.vocabulary.without_markup(texts)
             tokens = self.vocabulary.encode(texts, self.context)
             return Windows(*tokens.windows(self.window, self.window // 8))
         sentences = list(map(SENTENCE_END.split, texts))

@@ -13,7 +13,7 @@ from ..loading import find_device, model_folder, scorer_for
 from ..neural.encoder import Encoder, Packed
 from ..recipes import Recipe
 from ..scorer import ModelError
-from ..text.pieces import Pieces, windows
+from ..text.pieces import Pieces, framed
 from . import mixture
 from .checkpoints import restore_checkpoint, save_checkpoint
 from .job import Job
@@ -37,7 +37,7 @@ def fit_encoder(recipe: Recipe, job: Job) -> Model:
     start = job.base or pretrained(
         job.vectors[0], recipe, job.labels, job.train.texts, teacher.vocabulary
     )
-    epochs = _Epochs(recipe, job, Pieces(start.pieces, start.vocabulary), teacher)
+    epochs = _Epochs(recipe, job, start, teacher)
     trainer = _EncoderTrainer(recipe, job, start)
     done = (0, 0)
     if checkpoint.exists():
@@ -63,8 +63,9 @@ Batch = tuple[list[list[int]], np.ndarray, np.ndarray]
 
 
 class _Epochs:
-    def __init__(self, recipe: Recipe, job: Job, pieces: Pieces, teacher: Model) -> None:
-        self._recipe, self._job, self._pieces = recipe, job, pieces
+    def __init__(self, recipe: Recipe, job: Job, start: Model, teacher: Model) -> None:
+        self._recipe, self._job, self._vocabulary = recipe, job, start.vocabulary
+        self._pieces = Pieces(start.pieces, start.vocabulary)
         self._teacher = scorer_for(teacher, job.device)
         self._multilingual = bool(teacher.pieces)
         self._doubts = self._teacher.score(job.train.texts).max(axis=1) if recipe.draws else None
@@ -80,10 +81,8 @@ class _Epochs:
         opinions[~(rows.english | self._multilingual)] = np.nan
         targets, weights = mixture.completed(rows, labels, opinions)
         texts = mixture.hardened(rows, labels, seed) if recipe.harden else rows.texts
-        firsts = [
-            windows(ids[: recipe.window - 2], recipe.window)[0]
-            for ids in self._pieces.encode(texts)
-        ]
+        encoded = self._pieces.encode(self._vocabulary.without_markup(texts))
+        firsts = [framed(ids[: recipe.window - 2]) for ids in encoded]
         taught = np.flatnonzero(weights.sum(axis=1))
         order = taught[
             np.argsort(np.array(list(map(len, firsts)))[taught] + draws.random(len(taught)))

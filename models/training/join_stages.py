@@ -42,7 +42,7 @@ def calibrated_stages(model: Model, job: Job) -> tuple[Model, np.ndarray]:
     """The transformer is calibrated on what it is referred. Also gives the validation logits."""
     scorer = scorer_for(model, job.device)
     assert isinstance(scorer, TwoStageScorer)
-    stages = scorer.stages(job.validation.texts)
+    stages = scorer.stages(model.vocabulary.without_markup(job.validation.texts))
     referred = stages.referred()
     scale, shift = calibration(stages.second[referred], job.validation.take(referred))
     logits = stages._replace(second=stages.second * scale + shift).mixed()

@@ -86,7 +86,9 @@ def _needed(
 ) -> dict[str, float]:
     """Those that the texts use and single characters, then the commonest in the same alphabets."""
     sample = [text[:300] for text in texts[:: 1 + len(texts) // _SAMPLED_TEXTS]]
-    used = {id_ for ids in Pieces(pieces, english).encode(sample) for id_ in ids}
+    used = {
+        id_ for ids in Pieces(pieces, english).encode(english.without_markup(sample)) for id_ in ids
+    }
     counts = Counter("".join(sample).lower())
     letters = {"▁"} | {letter for letter, count in counts.items() if count >= _LEAST_LETTER_COUNT}
     names = list(pieces)

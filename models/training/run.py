@@ -46,9 +46,7 @@ def train(request: Request, progress: Progress) -> Fitted:
     base = read_model(model_folder(request.base)) if request.base else None
     if request.teacher and not request.teacher.startswith("hf:"):
         read_model(model_folder(request.teacher))  # Fail now, and not after hours of training.
-    recipe = _recipe(request, base)
-    if base and base.first and (recipe.refer or recipe.distil != "none"):
-        base = base.first
+    recipe, base = _recipe_and_base(request, base)
     labels, rows = _read(request.data, base, unlabelled=recipe.distil != "none")
     if base and labels != base.labels:
         if recipe.distil == "none":
@@ -91,11 +89,17 @@ def train(request: Request, progress: Progress) -> Fitted:
     return fitted
 
 
-def _recipe(request: Request, base: Model | None) -> Recipe:
-    recipe = find_recipe(request.recipe)
+def _recipe_and_base(request: Request, base: Model | None) -> tuple[Recipe, Model | None]:
+    """Joining and distilling start from a two-stage model's first stage. Fine-tuning takes both."""
+    recipe, first = find_recipe(request.recipe), base and (base.first or base)
     if recipe.encoder == "transformer" or recipe.refer:
-        return _staged(recipe.changed(request.settings), request, base)
-    base = base and (base.first or base)
+        recipe = _staged(recipe.changed(request.settings), request, base)
+    else:
+        recipe = _single_stage(recipe, request, first)
+    return recipe, first if recipe.refer or recipe.distil != "none" else base
+
+
+def _single_stage(recipe: Recipe, request: Request, base: Model | None) -> Recipe:
     if base:
         # The shape comes from the base, so one network's recipe can fine-tune another.
         kind = (base.architecture.encoder == "linear", bool(base.vocabulary.words))

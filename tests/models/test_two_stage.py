@@ -71,9 +71,9 @@ def test_plain_english_is_not_referred_and_gets_the_first_stages_scores(default)
 
 
 def test_of_a_long_comment_only_the_doubtful_passage_is_referred(default, monkeypatch):
-    read, logits = [], default._second.logits
+    read, logits = [], default._second.plain_logits
     monkeypatch.setattr(
-        default._second, "logits", lambda texts: read.extend(texts) or logits(texts)
+        default._second, "plain_logits", lambda texts: read.extend(texts) or logits(texts)
     )
     assert flagged(default, [" ".join([*POLITE * 50, f"{THREAT}.", *POLITE * 50])])
     assert sum(map(len, read)) < 1000

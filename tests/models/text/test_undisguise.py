@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from douse.models.quantized import Quantized, packed, unpacked
 from douse.models.text.markup import without_markup
-from douse.models.text.pieces import windows
+from douse.models.text.pieces import framed_windows
 from douse.models.text.undisguise import Undisguiser
 from douse.models.text.vocabulary import MARKS, Vocabulary
 from douse.models.text.windows import passages
@@ -71,7 +71,7 @@ def test_passages_are_short_and_leave_nothing_out(words):
 @given(st.integers(0, 1000))
 def test_windows_are_short_and_leave_nothing_out(count):
     ids = list(range(10, 10 + count))
-    found = windows(ids, 32)
+    found, _ = framed_windows([ids], 32)
     assert max(map(len, found)) <= 32
     assert {id_ for window in found for id_ in window[1:-1]} == set(ids)
 
