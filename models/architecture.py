@@ -12,7 +12,7 @@ class Architecture:
     sentences: bool = False
     """Whether sentences are also scored alone, so that one abusive sentence flags the comment."""
     markup: bool = False
-    """Whether links, colour codes and emphasis inside words are taken out first."""
+    """Whether it was trained without links, handles, ids and markup inside words."""
 
     weighting: Literal["counts", "tfidf", "mean"] = "tfidf"
     """Of a linear model's terms. `mean` averages their pretrained vectors."""

@@ -27,8 +27,8 @@ MOST_UNFOLD_STEPS = 64
 
 _UNFOLD_CHARACTERS = 200_000
 _CHARACTERS_AT_ONCE = 1 << 18
-# Spaced-out letters are one word. Text with no spaces is cut, to bound the size of a passage.
-_WORD = re.compile(r"(?:\w ){2,30}\w\b\S{0,3}|\S{1,48}")
+# Spaced-out letters are one word, as is a link. Other long runs are cut, to keep passages short.
+_WORD = re.compile(r"(?:\w ){2,30}\w\b\S{0,3}|\S{0,48}https?://\S{1,2000}|\S{1,48}")
 _PUNCTUATION = ".,;:!?'\"()[]{}…“”‘’«»"
 
 

@@ -15,6 +15,7 @@ from .scorer import LABELS, ModelError
 from .text.vocabulary import Vocabulary
 
 FORMAT = 4
+SHIPPED = Path(__file__).parent / "weights"
 DESCRIPTION = "model.json"
 FIRST_STAGE = "fast"
 """The folder, inside a two-stage model's, that holds its first stage as a model of its own."""
@@ -109,6 +110,11 @@ def read_model(folder: Path) -> Model:
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         cause = f"{type(error).__name__}: {error}"
         raise ModelError(f"the model in {folder} is damaged: {DESCRIPTION} ({cause})") from None
+
+
+def english_vocabulary() -> Vocabulary:
+    """Tells markup and ids from words, for a model that has no list of words of its own."""
+    return read_model(SHIPPED / "linear").vocabulary
 
 
 def _read(folder: Path) -> Model:

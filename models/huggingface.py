@@ -1,8 +1,7 @@
 """Any Hugging Face sequence classifier whose classes map to our labels, as a Scorer."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,10 @@ import torch
 from numpy.typing import NDArray
 
 from .data.columns import listed, plain_name
+from .folder import english_vocabulary
+from .hub import load_pretrained
 from .scorer import LABELS, ModelError
+from .text.windows import chunked
 
 _CLASS_NAMES = {
     "toxic": ("toxic", "toxicity", "offensive", "offensive language", "abusive"),
@@ -19,17 +21,21 @@ _CLASS_NAMES = {
     "threat": ("threat",),
     "insult": ("insult",),
     "identity_hate": ("identity hate", "identity attack", "hate", "hateful", "hate speech"),
+    "attack": ("attack",),
 }
 _LABEL_OF = {plain_name(name): label for label, names in _CLASS_NAMES.items() for name in names}
 _HARMLESS_STARTS = ("no", "neutral", "neither", "clean", "ok", "safe", "acceptable")
 _LONGEST_WINDOW = 512
+_CHUNK_CHARACTERS = 1 << 16
 _BATCH_TOKENS = {"cpu": 2048, "cuda": 32768}
 
 
 class HuggingFaceScorer:
     """Reads a long comment in overlapping windows, and keeps each label's highest score."""
 
-    def __init__(self, name: str, model: Any, tokenizer: Any, device: torch.device) -> None:
+    def __init__(
+        self, name: str, digest: str, model: Any, tokenizer: Any, device: torch.device
+    ) -> None:
         config = model.config
         classes = [config.id2label[index] for index in range(config.num_labels)]
         class_labels = [_LABEL_OF.get(plain_name(each)) for each in classes]
@@ -37,10 +43,10 @@ class HuggingFaceScorer:
         if not self.labels or config.problem_type == "regression":
             raise ModelError(
                 f"{name} is not a classifier of {', '.join(LABELS)}: its classes are "
-                f"{listed(classes)}. If they mean the same, rename them in config.json's id2label"
+                f"{listed(classes)}. Map them, as in DOUSE_MODEL_LABELS=LABEL_1=toxic"
             )
         self.languages: tuple[str, ...] = ()
-        self.name = f"{name}@{_digest(model)}"
+        self.name = f"{name}@{digest}"
         # Nobody measured this model's precision here, so it blocks nothing by default.
         self.thresholds = {"review": dict.fromkeys(self.labels, 0.5), "block": {}}
         self._exclusive = _is_softmax(config.problem_type, classes)
@@ -56,6 +62,9 @@ class HuggingFaceScorer:
         if config.pad_token_id is None:
             config.pad_token_id = tokenizer.pad_token_id or tokenizer.eos_token_id or 0
         self._model, self._tokenizer, self._device = model.to(device).eval(), tokenizer, device
+        self._words = english_vocabulary()
+        # A unigram model such as XLM-R's has its special tokens among its ordinary pieces too.
+        self._control_ids = set(tokenizer.all_special_ids) - {tokenizer.unk_token_id}
         self._before, self._after = _special_tokens(tokenizer)
         # RoBERTa's position table has two entries that no token can use.
         positions = getattr(config, "max_position_embeddings", 0) - 2
@@ -63,6 +72,10 @@ class HuggingFaceScorer:
         self._room = min(limit for limit in limits if limit > 0) - len(self._before + self._after)
 
     def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        chunks = chunked(self._words.without_markup(texts), _CHUNK_CHARACTERS)
+        return np.concatenate(list(map(self._score_chunk, chunks)) or [self._score_chunk([])])
+
+    def _score_chunk(self, texts: Sequence[str]) -> NDArray[np.float32]:
         scores = np.zeros((len(texts), len(self.labels)), np.float32)
         windows = sorted(self._windows(texts), key=lambda window: -len(window[1]))
         budget, start = _BATCH_TOKENS.get(self._device.type, _BATCH_TOKENS["cpu"]), 0
@@ -84,7 +97,8 @@ class HuggingFaceScorer:
             verbose=False,
         )
         step = self._room - self._room // 8
-        for row, ids in enumerate(encoded["input_ids"]):
+        for row, every in enumerate(encoded["input_ids"]):
+            ids = [id_ for id_ in every if id_ not in self._control_ids]
             # The last window is a full one too: a scrap of a sentence reads differently.
             last = max(len(ids) - self._room, 0)
             for start in (*range(0, last, step), last):
@@ -107,40 +121,23 @@ class HuggingFaceScorer:
         return torch.stack(columns, 1).clamp(0, 1).cpu().numpy()
 
 
-def load_huggingface(repo_or_folder: str, device: torch.device) -> HuggingFaceScorer:
-    """Loads safetensors weights only, and runs no code that comes with a model."""
+def load_huggingface(
+    repo_or_folder: str, device: torch.device, classes: Mapping[str, str] = {}
+) -> HuggingFaceScorer:
     name = f"hf:{repo_or_folder}"
-    try:
-        import transformers
-    except ImportError:
-        raise ModelError(f"{name} needs an extra: pip install 'douse[transformers]'") from None
-    source = str(Path(repo_or_folder).expanduser())
-    if repo_or_folder.startswith((".", "/", "~")) and not Path(source).is_dir():
-        raise ModelError(f"cannot load {name}: there is no such folder")
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    try:
-        model, loaded = transformers.AutoModelForSequenceClassification.from_pretrained(
-            source,
-            trust_remote_code=False,
-            use_safetensors=True,
-            dtype=torch.float32,
-            output_loading_info=True,
-        )
-        # Splitting keeps a comment's own "[SEP]" or "</s>" from acting as a control token.
-        tokenizer = transformers.AutoTokenizer.from_pretrained(
-            source, trust_remote_code=False, split_special_tokens=True
-        )
-    except Exception as error:  # The hub, safetensors and tokenizers each raise their own kinds.
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise ModelError(f"cannot load {name}: {cause}") from None
-    if loaded["missing_keys"]:
-        raise ModelError(
-            f"{name} is not a trained classifier: it has no {min(loaded['missing_keys'])}"
-        )
+    model, tokenizer, missing = load_pretrained(name, "AutoModelForSequenceClassification")
+    if missing:
+        raise ModelError(f"{name} is not a trained classifier: it has no {min(missing)}")
+    names = model.config.id2label
+    renamed = {plain_name(own): label for own, label in classes.items()}
+    if unknown := [
+        own for own in classes if plain_name(own) not in map(plain_name, names.values())
+    ]:
+        raise ModelError(f"{name} has no class {unknown[0]!r}, only {listed(names.values())}")
+    model.config.id2label = {at: renamed.get(plain_name(own), own) for at, own in names.items()}
     if len(tokenizer) <= len(tokenizer.all_special_ids):
         raise ModelError(f"cannot load {name}: it has no tokenizer files")
-    return HuggingFaceScorer(name, model, tokenizer, device)
+    return HuggingFaceScorer(name, _digest(model, renamed), model, tokenizer, device)
 
 
 def _is_softmax(problem_type: str | None, classes: list[str]) -> bool:
@@ -159,8 +156,8 @@ def _special_tokens(tokenizer: Any) -> tuple[list[int], list[int]]:
     return ids[: added.index(0)], ids[len(added) - added[::-1].index(0) :]
 
 
-def _digest(model: Any) -> str:
-    digest = hashlib.sha256()
+def _digest(model: Any, renamed: dict[str, str]) -> str:
+    digest = hashlib.sha256("".join(map(repr, sorted(renamed.items()))).encode())
     for _, weights in sorted(model.state_dict().items()):
         digest.update(weights.contiguous().numpy())
     return digest.hexdigest()[:8]

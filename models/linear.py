@@ -106,7 +106,8 @@ class LinearScorer(WindowedScorer):
         starts = np.concatenate([windows.starts, phrases.starts])
         lengths = np.concatenate([windows.lengths, phrases.lengths])
         sums, count = self._sums(Tokens(windows.ids, starts, lengths)), len(windows.starts)
-        logits, worst = sums[:count], np.maximum.reduceat(sums[count:], firsts)
+        # A copy, since a view would keep every phrase's sums until the batch ends.
+        logits, worst = sums[:count].copy(), np.maximum.reduceat(sums[count:], firsts)
         worst -= (self._sure - worst).clip(0, self._phrase_penalty)
         logits[long] = np.maximum(logits[long], worst)
         return logits

@@ -1,10 +1,13 @@
 """Turns a model's name into a scorer. torch is imported only for a model that needs it."""
 
+import logging
 import re
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .folder import DESCRIPTION, Model, read_model
+from .folder import DESCRIPTION, SHIPPED, Model, read_model
 from .linear import LinearScorer
 from .logits import LogitScorer
 from .scorer import ModelError, Scorer
@@ -13,17 +16,25 @@ from .two_stage import TwoStageScorer
 if TYPE_CHECKING:
     import torch
 
-_SHIPPED = Path(__file__).parent / "weights"
+log = logging.getLogger(__name__)
 
 
-def load_scorer(model: str, device: str = "auto") -> Scorer:
-    """`model` is a shipped name, a folder or `hf:REPO`. The scorer is warmed up."""
+def load_scorer(
+    model: str, device: str = "auto", *, plain_text: bool = False, classes: Mapping[str, str] = {}
+) -> Scorer:
+    """`model` is a shipped name, a folder or `hf:REPO`. The scorer is warmed up.
+
+    `plain_text` removes links, ids and markup even for a model that was trained with them in.
+    `classes` gives the label of each of an `hf:` model's classes whose name does not tell.
+    """
     if model.startswith("hf:"):
         from .huggingface import load_huggingface
 
-        return load_huggingface(model.removeprefix("hf:"), find_device(device))
+        return load_huggingface(model.removeprefix("hf:"), find_device(device), classes)
     folder = model_folder(model)
     stored = read_model(folder)
+    if plain_text:
+        stored = replace(stored, architecture=replace(stored.architecture, markup=True))
     try:
         scorer = scorer_for(stored, device, serving=True)
         scorer.score(["The first call is the slowest.", "A gate would not clear this, you idiot."])
@@ -35,7 +46,7 @@ def load_scorer(model: str, device: str = "auto") -> Scorer:
 
 def model_folder(model: str) -> Path:
     """A shipped name wins over a folder of the same name, which `./name` reaches."""
-    shipped = {path.parent.name: path.parent for path in sorted(_SHIPPED.rglob(DESCRIPTION))}
+    shipped = {path.parent.name: path.parent for path in sorted(SHIPPED.rglob(DESCRIPTION))}
     if model in shipped:
         return shipped[model]
     folder = Path(model).expanduser()
@@ -81,4 +92,22 @@ def find_device(name: str) -> "torch.device":
     index = int(match[1] or 0)
     if index >= (count := torch.cuda.device_count()):
         raise ModelError(f"device {name} is not available: torch finds {count} CUDA devices")
-    return torch.device("cuda", index)
+    major, minor = torch.cuda.get_device_capability(index)
+    built = torch.cuda.get_arch_list()
+    if torch.version.hip or not built or any(_runs_on(each, major, minor) for each in built):
+        return torch.device("cuda", index)
+    reason = (
+        f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(index)} "
+        f"(sm_{major}{minor}), only for {', '.join(built)}"
+    )
+    if name != "auto":
+        raise ModelError(f"device {name} is not available: {reason}")
+    log.warning("using the CPU: %s", reason)
+    return torch.device("cpu")
+
+
+def _runs_on(architecture: str, major: int, minor: int) -> bool:
+    """A binary (`sm_80`) runs on later cards of its major version, and PTX on any later card."""
+    kind, _, version = architecture.partition("_")
+    built = divmod(int(version.rstrip("af")), 10)
+    return built <= (major, minor) and (kind == "compute" or built[0] == major)

@@ -6,17 +6,19 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .folder import Model
+from .folder import Model, english_vocabulary
 
 
 class LogitScorer(ABC):
     def __init__(self, model: Model) -> None:
         self.name = model.name
-        self._vocabulary, self._markup = model.vocabulary, model.architecture.markup
         self.labels = model.labels
         self.languages = model.languages
         self.thresholds = model.thresholds
         self.thresholds_without_attack = model.thresholds_without_attack
+        self._markup = model.architecture.markup
+        borrowed = self._markup and not model.vocabulary.words
+        self._vocabulary = english_vocabulary() if borrowed else model.vocabulary
 
     def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return np.reciprocal(1 + np.exp(-self.logits(texts).clip(-80, 80)))

@@ -21,6 +21,8 @@ PADDING = 16
 """Spaces after the last word, so that a fixed-size key can be read at the start of any word."""
 
 _FLAG = re.compile("[\U0001f1e6-\U0001f1ff]{2}")
+# Alphabets, Chinese and Korean are left out for speed: none gives more than a few letters.
+_MAY_EXPAND = re.compile("[\xa9-\xbe\u2021-\u33ff\ufb00-\U0010ffff]")
 _THREE_OR_MORE = re.compile(b"\1\1\1+")
 _CONTROLS = bytes([*range(9), *range(14, 32), 127])
 _LOWER = bytes(range(256)).lower()
@@ -65,6 +67,18 @@ def folded_words(texts: Iterable[str]) -> Folded:
         text[place] = word.ljust(place.stop - place.start)
         lengths[first], lengths[first + 1 : end] = len(word), 0
     return Folded(text, starts, lengths)
+
+
+def expanded_length(text: str) -> int:
+    """Its length once emoji and ligatures are spelled out, which bounds its number of tokens."""
+    if text.isascii():
+        return len(text)
+    return len(text) + sum(map(_growth, _MAY_EXPAND.findall(text)))
+
+
+@lru_cache(maxsize=1 << 15)
+def _growth(character: str) -> int:
+    return max(len(_fold_character(character)), len(unicodedata.normalize("NFKC", character))) - 1
 
 
 def _fold(texts: Iterable[str], start: str, table: bytes) -> bytes:

@@ -29,6 +29,7 @@ _LEET = bytes.maketrans(b"0345789@$!+|", b"oeastbgasitl").decode("latin-1")
 _LEET_AND_MASKS = _LEET.translate(str.maketrans(f"1#%{FOREIGN}", "i***"))
 _MASK = re.compile(f"[*#%{FOREIGN}]")
 _STRETCH = re.compile(r"([a-z])\1\1+")
+_NOT_LETTERS = re.compile("[^a-z12]")
 _PARTS = re.compile(rf"[a-z]+(?:'[a-z]+)?|\d+|{FOREIGN}+")
 
 
@@ -61,6 +62,19 @@ class Lexicon:
         for word, parts in parted.items():
             readings[word] = b"".join([readings.get(part) or _pack(rank[part]) for part in parts])
         return readings
+
+    def is_rude(self, word: str) -> bool:
+        return word in self._rude
+
+    def words_in(self, spelling: str) -> list[str]:
+        """The words that it spells, digits read as letters. A few may be unknown. [] if none."""
+        letters = _NOT_LETTERS.sub("", spelling.lower().translate(_LEET).replace("6", "g"))
+        for one in "il" if "1" in letters else "i":
+            plain = letters.replace("1", one)
+            plain = (_STRETCH.search(plain) and self._unstretch(plain)) or plain
+            if words := [plain] if plain in self.rank else self._splitter.split(plain, True):
+                return words
+        return []
 
     def _read_letters(self, words: list[str]) -> dict[str, bytes]:
         squeezed = {word: _STRETCH.sub(r"\1\1", word) for word in filter(_STRETCH.search, words)}

@@ -14,7 +14,9 @@ _PHRASE = re.compile(r"(?<![a-z\d])[a-z]++(?:[-_,][a-z]++(?!\d))+")
 _JOINER = re.compile("[-_,]")
 _COLOUR = re.compile(r"§\d|§(?P<word>[a-fk-or][a-z]*)|\x03\d{0,2}(?:,\d{1,2})?")
 _EMOJI_LETTER = re.compile(r":regional_indicator_([a-z]):")
+_EMOJI_LETTERS = re.compile(rf"{_EMOJI_LETTER.pattern}(?: ?{_EMOJI_LETTER.pattern})*")
 _EMPHASIS = re.compile(r"[*_~|`]+")
+_MARK_IN_WORD = re.compile(r"[*_~|`](?<=[^\W_].)[*_~|`]*+[^\W_]")
 _EMPHASISED = re.compile(r"(?<![\w*~|`])[*_~|`]*+(?:[^\W_]++[*_~|`]++)++[^\W_]++[*_~|`]*+")
 
 
@@ -26,8 +28,9 @@ def without_markup(text: str, known: Container[str]) -> str:
     if "§" in text or "\x03" in text:
         text = _COLOUR.sub(partial(_uncoloured, known), text)
     if "_" in text:
-        text = _EMOJI_LETTER.sub(r"\1", text)
-    if "*" in text or "_" in text or "~" in text or "|" in text or "`" in text:
+        text = _EMOJI_LETTERS.sub(partial(_spelled, known), text)
+    marked = "*" in text or "_" in text or "~" in text or "|" in text or "`" in text
+    if marked and _MARK_IN_WORD.search(text):
         text = _EMPHASISED.sub(partial(_unemphasised, known), text)
     return text
 
@@ -42,6 +45,11 @@ def _link(known: Container[str], link: re.Match[str]) -> str:
 def _uncoloured(known: Container[str], code: re.Match[str]) -> str:
     word = code["word"] or ""
     return word if len(word) > 2 and word in known else word[1:]
+
+
+def _spelled(known: Container[str], emoji: re.Match[str]) -> str:
+    letters = _EMOJI_LETTER.sub(r"\1", emoji[0])
+    return word if (word := letters.replace(" ", "")) in known else letters
 
 
 def _unemphasised(known: Container[str], word: re.Match[str]) -> str:

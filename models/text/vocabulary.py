@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .characters import EMOJI, FOREIGN, START, characters, folded_words
 from .context import Context
+from .identifiers import without_identifiers
 from .index import WordIndex
 from .lexicon import GUESS, NUMBER, UNKNOWN, Lexicon
 from .markup import without_markup
@@ -70,9 +71,9 @@ class Vocabulary:
         self.words = list(words)
         self.rude = list(rude)
         self._index = WordIndex(self.words)
-        lexicon = Lexicon(self.words, self.rude)
-        self.rank = lexicon.rank
-        self._readings = _Readings(lexicon)
+        self._lexicon = Lexicon(self.words, self.rude)
+        self.rank = self._lexicon.rank
+        self._readings = _Readings(self._lexicon)
 
     def __len__(self) -> int:
         return len(self.words) or 256
@@ -96,7 +97,9 @@ class Vocabulary:
                 yield entries[start + 1 : start + length]
 
     def without_markup(self, texts: Sequence[str]) -> list[str]:
-        return [without_markup(text, self.rank) for text in texts]
+        """With placeholders for links, handles and ids, and no markup inside words."""
+        rank, lexicon = self.rank, self._lexicon
+        return [without_identifiers(without_markup(text, rank), lexicon) for text in texts]
 
     def _word_ids(self, texts: Sequence[str], context: Context | None) -> NDArray[np.int32]:
         folded = folded_words(texts)

@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection
 import joblib
 import numpy as np
 
+from .characters import expanded_length
 from .vocabulary import Vocabulary
 from .windows import Windower, Windows, chunked
 
@@ -28,7 +29,7 @@ class WindowerPool:
 
     def cut(self, texts: Sequence[str], by_sentence: bool = False) -> Iterator[Windows]:
         """In chunks. The next is prepared while the caller works on one."""
-        characters = sum(map(len, texts))
+        characters = sum(map(expanded_length, texts))
         if self._processes < 2 or characters < 4 * _LEAST_PIECE:
             for chunk in chunked(texts, 8 * _LARGEST_PIECE):
                 yield self._windower.cut(chunk, by_sentence)

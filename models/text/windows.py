@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .characters import expanded_length
 from .context import Context
 from .vocabulary import Tokens, Vocabulary
 
@@ -63,8 +64,8 @@ def concatenated_indices(
 
 
 def chunked(texts: Sequence[str], characters: int) -> Iterator[Sequence[str]]:
-    """Runs of texts, each with about that many characters, and no more texts than that."""
-    ends = list(accumulate(map(len, texts), initial=0))
+    """Runs of texts, each with about that many characters once expanded, and no more texts."""
+    ends = list(accumulate(map(expanded_length, texts), initial=0))
     start = 0
     while start < len(texts):
         end = min(bisect_left(ends, ends[start] + characters, start + 1), start + characters)

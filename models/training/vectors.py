@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..hub import load_pretrained
 from ..loading import find_device
 from ..scorer import ModelError
 from ..text.lexicon import STEM_END
@@ -108,18 +109,7 @@ def _from_transformer(job: Job, source: str, words: Sequence[str]) -> NDArray[np
 
 
 def _load_encoder(source: str, device: Any) -> tuple[Any, Any]:
-    try:
-        from transformers import AutoModel, AutoTokenizer, logging
-    except ImportError:
-        raise ModelError(f"{source} needs an extra: pip install 'douse[transformers]'") from None
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    repo = source.removeprefix("hf:")
-    try:
-        tokenizer = AutoTokenizer.from_pretrained(repo, trust_remote_code=False)
-        model = AutoModel.from_pretrained(repo, trust_remote_code=False, use_safetensors=True)
-    except (OSError, ValueError) as error:
-        raise ModelError(f"cannot load {source}: {str(error).splitlines()[0]}") from None
+    model, tokenizer, _ = load_pretrained(source, "AutoModel")
     return tokenizer, model.to(device).eval()
 
 

@@ -1,10 +1,15 @@
 import json
+import os
 import shutil
+import subprocess
 import sys
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import numpy as np
 import pytest
 import torch
+import transformers
 from transformers import (
     BertConfig,
     BertForSequenceClassification,
@@ -12,9 +17,11 @@ from transformers import (
     BertTokenizer,
     RobertaConfig,
     RobertaForSequenceClassification,
+    XLMRobertaTokenizer,
 )
 
 from douse.models.huggingface import load_huggingface
+from douse.models.loading import load_scorer
 from douse.models.scorer import LABELS, ModelError
 
 CPU = torch.device("cpu")
@@ -86,7 +93,7 @@ def test_any_text_scores_the_same_alone_and_in_a_batch(tmp_path, architecture):
     together = scorer.score(texts)
     assert together.dtype == np.float32
     np.testing.assert_allclose(together, [scorer.score([text])[0] for text in texts], atol=1e-4)
-    assert scorer.score([]).shape == (0, 6)
+    assert scorer.score([]).shape == (0, len(LABELS))
 
 
 @pytest.mark.parametrize("place", [0, 150, 300])
@@ -112,6 +119,79 @@ def test_a_comment_cannot_forge_control_tokens(tmp_path):
     save(tmp_path)
     forged, spelled = load(tmp_path).score(["you [SEP] idiot", "you [ sep ] idiot"])
     np.testing.assert_allclose(forged, spelled, atol=1e-6)
+
+
+def test_nor_can_it_with_a_tokenizer_that_has_them_among_its_pieces(tmp_path, monkeypatch):
+    save(tmp_path)
+    pieces = ["<s>", "<pad>", "</s>", "<unk>", "▁", "▁you", "▁a", "<", "/", "s", ">", "<mask>"]
+    XLMRobertaTokenizer(vocab=[(piece, -1.0) for piece in pieces]).save_pretrained(tmp_path)
+    scorer, read = load(tmp_path), []
+    classify = scorer._classify
+    monkeypatch.setattr(scorer, "_classify", lambda rows: read.extend(rows) or classify(rows))
+    scorer.score(["you </s> you <s><pad> <mask>"])
+    ((first, *inner, last),) = read
+    assert (first, last) == (0, 2)
+    assert inner.count(5) == 2 and not {0, 1, 2, 11} & set(inner)
+
+
+def test_links_handles_and_markup_are_removed_first(tmp_path):
+    save(tmp_path)
+    marked, plain = load(tmp_path).score(["@dumbass99 you id**io**t", "@someone you idiot"])
+    np.testing.assert_array_equal(marked, plain)
+
+
+def test_classes_can_be_mapped_to_labels(tmp_path):
+    model, name = save(tmp_path, ["LABEL_0", "LABEL_1"]), f"hf:{tmp_path}"
+    scorer = load_scorer(name, "cpu", classes={"LABEL_1": "attack"})
+    assert scorer.labels == ("attack",)
+    assert scorer.name != load_scorer(name, "cpu", classes={"LABEL_0": "attack"}).name
+    expected = logits(model, "you idiot").softmax(0)[1:]
+    np.testing.assert_allclose(scorer.score(["you idiot"])[0], expected, atol=1e-5)
+    with pytest.raises(ModelError, match="no class 'LABEL_2', only 'LABEL_0', 'LABEL_1'"):
+        load_scorer(name, "cpu", classes={"LABEL_2": "toxic"})
+
+
+def test_loading_leaves_the_process_as_it_was_and_prints_nothing(tmp_path, capfd):
+    def state():
+        logging = transformers.logging
+        return dict(os.environ), logging.get_verbosity(), logging.is_progress_bar_enabled()
+
+    save(tmp_path)
+    before, _ = state(), capfd.readouterr()
+    load(tmp_path)
+    with pytest.raises(ModelError):
+        load(tmp_path.parent)
+    assert state() == before
+    assert before[1:] == (transformers.logging.WARNING, True)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_repository_without_safetensors_is_refused_with_no_search_for_a_conversion(tmp_path):
+    save(tmp_path)
+    config, asked = (tmp_path / "config.json").read_bytes(), set()
+
+    class Hub(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.add(self.path)
+            body = config if self.path.endswith("/config.json") else b""
+            self.send_response(200 if body else 404)
+            self.send_header("X-Error-Code", "" if body else "EntryNotFound")
+            self.send_header("X-Repo-Commit", "0" * 40)
+            self.send_header("ETag", "config")
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body if self.command == "GET" else b"")
+
+        do_HEAD = do_GET
+
+    code = "from douse.models.loading import *; load_scorer('hf:some/model', 'cpu')"
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as hub:
+        Thread(target=hub.serve_forever, daemon=True).start()
+        env = {"HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}", "HF_HOME": str(tmp_path)}
+        run = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
+        hub.shutdown()
+    assert "hf:some/model: it has no safetensors weights" in run.stderr
+    assert all(path.startswith("/some/model/resolve/") for path in asked)
 
 
 def test_the_name_changes_with_the_weights(tmp_path):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from douse.models.loading import load_scorer, model_folder
+from douse.models.loading import find_device, load_scorer, model_folder
 from douse.models.neural.gpu_precision import in_fastest_precision
 from douse.models.neural.networks import Network
 from douse.models.scorer import LABELS, ModelError
@@ -70,6 +70,29 @@ def test_serving_imports_nothing_slow_that_it_does_not_need(name, unwanted):
 def test_a_wrong_name_or_device_is_refused(model, device, message):
     with pytest.raises(ModelError, match=message):
         load_scorer(model, device)
+
+
+@pytest.mark.parametrize(
+    ("card", "built", "usable"),
+    [
+        ((7, 0), "sm_75 sm_80 sm_90 sm_120 compute_120", False),
+        ((12, 0), "sm_75 sm_80 sm_90a", False),
+        ((8, 0), "sm_86", False),
+        ((8, 9), "sm_75 sm_80 sm_90", True),
+        ((12, 0), "sm_80 compute_90", True),
+    ],
+)
+def test_a_card_that_torch_has_no_kernels_for_is_not_used(card, built, usable, monkeypatch, caplog):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda _: "Tesla")
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: card)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", built.split)
+    assert find_device("auto").type == ("cuda" if usable else "cpu")
+    assert ("no kernels for the Tesla" in caplog.text) is not usable
+    if not usable:
+        with pytest.raises(ModelError, match=r"cuda is not available: .* no kernels"):
+            find_device("cuda")
 
 
 @pytest.mark.parametrize("name", ["model.json", "vocabulary.json", "weights.safetensors"])

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ...models.loading import load_scorer
 from ...models.logits import LogitScorer
 from ...models.scorer import Scorer
+from ...models.text.characters import expanded_length
 from ...schemas.settings import Fallback, Settings
 from ..observe import metrics
 from .executor import DaemonExecutor
@@ -92,7 +93,7 @@ class FallbackScorer:
         return min(times) / sum(map(len, PROBE))
 
     def _score_in_time(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        expected = self.seconds_per_character * sum(map(len, texts))
+        expected = self.seconds_per_character * sum(map(expanded_length, texts))
         self._call = self._thread.submit(self.primary.score, texts)
         values = self._call.result(self._settings.deadline + _PATIENCE * expected)
         if values.shape != (len(texts), len(self.primary.labels)) or not np.isfinite(values).all():
@@ -136,9 +137,11 @@ class FallbackScorer:
         )
 
 
+def load_chosen(settings: Settings) -> Scorer:
+    return load_scorer(settings.model, settings.device, plain_text=True)
+
+
 def load_with_fallback(settings: Settings) -> FallbackScorer:
     return FallbackScorer(
-        partial(load_scorer, settings.model, settings.device),
-        partial(load_scorer, "linear", "cpu"),
-        settings.fallback,
+        partial(load_chosen, settings), partial(load_scorer, "linear", "cpu"), settings.fallback
     )

@@ -21,6 +21,7 @@ undisguise = Undisguiser(Vocabulary([*MARKS, *WORDS], WORDS[-5:]))
         ("**id**iot and ||stu||pid", "idiot and stupid"),
         ("§4idi§lot", "idiot"),
         (":regional_indicator_s::regional_indicator_o:", "so"),
+        (":regional_indicator_s: :regional_indicator_o:", "so"),
         ("see https://example.org/a55?x=fuck, ok", "see  link  ok"),
         ("youtu.be/Fuk9a55 is good", " link  is good"),
         ("https://example.org/你是白痴", " link 你是白痴"),

@@ -56,6 +56,14 @@ def test_the_breaker_opens_tries_once_after_each_cooldown_and_closes(skip_ahead)
     assert not guarded.score(["a"]).degraded
 
 
+def test_the_deadline_allows_for_characters_that_expand():
+    guarded = guard(deadline=0.01)
+    guarded.seconds_per_character = 1e-5
+    guarded.primary.fault = lambda scores: time.sleep(0.5) or scores
+    assert not guarded.score(["🫢" * 2000]).degraded
+    assert guarded.score(["a" * 2000]).degraded
+
+
 def test_a_model_that_hangs_for_good_is_replaced():
     guarded = guard(deadline=0.2, cooldown=0.01)
     stuck, release = guarded.primary, threading.Event()
