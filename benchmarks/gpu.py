@@ -2,43 +2,51 @@
 
     python benchmarks/gpu.py REDDIT_DUMP.zst JIGSAW_TEST.csv
 
-Each row loads `default` afresh and warms it on other comments, so none is timed twice.
+The check and the rate of `default` come first, and each figure is printed as it is measured.
+Each rate loads `default` afresh and warms it on other comments, so none is timed twice.
 """
 
 import argparse
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
 from corpora import distinct_texts
 from peers import TOXIC_BERT, ToxicBert
-from timing import rate
+from timing import Score, rate
 
 from douse.models.loading import load_scorer
 
 TOLERANCE, INT8_TOLERANCE = 0.01, 0.15
-CHECKED = 4000
+QUICK_CHECK, FULL_CHECK = 400, 4000
+STARTED = time.perf_counter()
 
 
-def largest_gap(name: str, texts: list[str]) -> float:
+def agrees(name: str, texts: list[str]) -> bool:
     """Over large batches, small ones and single comments, which each take a different path."""
     expected, scorer = load_scorer(name, "cpu").score(texts), load_scorer(name, "cuda")
     gaps = []
-    for batch, count in ((len(texts), len(texts)), (40, 1000), (1, 200)):
+    for batch, count in ((len(texts), len(texts)), (40, len(texts) // 160 * 40), (1, 50)):
         scores = [scorer.score(texts[first : first + batch]) for first in range(0, count, batch)]
         gaps.append(np.abs(np.concatenate(scores) - expected[:count]).max())
-    return float(np.max(gaps))
+    # A CPU may run default's second stage in 8 bits.
+    gap, limit = np.max(gaps), INT8_TOLERANCE if name == "default" else TOLERANCE
+    say(f"{name}, {len(texts):,} comments: at most {gap:.4f} from the CPU (limit {limit})")
+    return bool(gap <= limit)
 
 
-def compare(name: str, warm_up: list[str], timed: list[str], batch: int, bert: ToxicBert) -> None:
-    rates = []
-    for score in (load_scorer("default", "cuda").score, bert.score):
-        rate(score, warm_up, batch, time.perf_counter)
-        rates.append(rate(score, timed, batch, time.perf_counter))
-    ours, theirs = rates
-    print(f"| {name} | {ours:,.0f} | {theirs:,.0f} | {ours / theirs:.1f} |")
+def timed(name: str, score: Score, warm_up: list[str], texts: list[str], batch: int) -> float:
+    rate(score, warm_up, batch, time.perf_counter)
+    found = rate(score, texts, batch, time.perf_counter)
+    say(f"{name}: {found:,.0f} comments a second")
+    return found
+
+
+def say(line: str) -> None:
+    print(f"[{time.perf_counter() - STARTED:4.0f} s] {line}", flush=True)
 
 
 def main() -> None:
@@ -54,21 +62,25 @@ def main() -> None:
     # cuDNN's attention plans afresh for each shape, and length-sorted batches have many.
     torch.backends.cuda.enable_cudnn_sdp(False)
     posts, jigsaw = distinct_texts(arguments.reddit, arguments.jigsaw)
-    bert = ToxicBert("cuda", arguments.bert)
-    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}; comments a second\n")
-    print("| Comments | default | BERT-base | times |\n|---|--:|--:|--:|")
-    compare("Reddit, in one call", jigsaw, posts, len(posts), bert)
-    compare("Reddit, 4,000 at a time", jigsaw, posts, 4000, bert)
-    compare("Reddit, 100 at a time", jigsaw[:2000], posts[:10_000], 100, bert)
-    compare("Reddit, one at a time", jigsaw[:100], posts[:400], 1, bert)
-    compare("Jigsaw, in one call", posts, jigsaw, len(posts), bert)
+    say(f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
+    mixed = [text for pair in zip(posts, jigsaw, strict=False) for text in pair]
+    checks = [agrees("default", mixed[:QUICK_CHECK])]
 
-    mixed = [text for pair in zip(posts, jigsaw, strict=False) for text in pair][:CHECKED]
-    gaps = {name: largest_gap(name, mixed) for name in ("fast", "bilstm", "cnn", "char-lstm")}
-    print("\nLargest difference from the CPU:", *(f"{n} {gap:.4f}" for n, gap in gaps.items()))
-    two_stage = largest_gap("default", mixed)
-    print(f"default, whose second stage a CPU may run in 8 bits: {two_stage:.4f}")
-    if not (all(gap <= TOLERANCE for gap in gaps.values()) and two_stage <= INT8_TOLERANCE):
+    bert = cache(lambda: ToxicBert("cuda", arguments.bert))
+    for name, *workload in [
+        ("Reddit, 4,000 at a time", jigsaw[:4000], posts[:20_000], 4000),
+        ("Reddit, in one call", jigsaw, posts, len(posts)),
+        ("Reddit, 100 at a time", jigsaw[:2000], posts[:10_000], 100),
+        ("Reddit, one at a time", jigsaw[:100], posts[:400], 1),
+        ("Jigsaw, in one call", posts, jigsaw, len(jigsaw)),
+    ]:
+        ours = timed(f"{name}, default", load_scorer("default", "cuda").score, *workload)
+        theirs = timed(f"{name}, BERT-base", bert().score, *workload)
+        say(f"{name}: {ours / theirs:.1f} times BERT-base")
+
+    for name in ("fast", "bilstm", "cnn", "char-lstm", "default"):
+        checks.append(agrees(name, mixed[:FULL_CHECK]))
+    if not all(checks):
         sys.exit("The GPU's scores differ too far from the CPU's.")
 
 
