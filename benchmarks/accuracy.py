@@ -18,7 +18,7 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=["default", "fast", "linear"])
     parser.add_argument("--only", help="the names of the checks to run, with commas between")
     arguments = parser.parse_args()
-    scorers = [load_scorer(model) for model in arguments.models]
+    scorers = [load_scorer(model, plain_text=True) for model in arguments.models]
     print("| Measure |", " | ".join(scorer.name for scorer in scorers), "|")
     print("|---|" + "--:|" * len(scorers))
     for check in checks.ALL:

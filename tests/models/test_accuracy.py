@@ -3,14 +3,14 @@
 Each limit leaves room for an equally good retraining. benchmarks/accuracy.py prints the figures.
 """
 
-from functools import cache
+from functools import cache, partial
 
 import pytest
 
 from douse.models.loading import load_scorer
 from support import checks
 
-scorer = cache(load_scorer)
+scorer = cache(partial(load_scorer, plain_text=True))
 
 
 @pytest.mark.parametrize(

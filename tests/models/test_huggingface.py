@@ -23,6 +23,8 @@ from transformers import (
 from douse.models.huggingface import load_huggingface
 from douse.models.loading import load_scorer
 from douse.models.scorer import LABELS, ModelError
+from douse.schemas.settings import Settings
+from douse.workers.core.fallback import load_chosen
 
 CPU = torch.device("cpu")
 WORDS = "[UNK] [PAD] [CLS] [SEP] [MASK] a you are kind idiot thanks [ ] sep"
@@ -142,7 +144,7 @@ def test_links_handles_and_markup_are_removed_first(tmp_path):
 
 def test_classes_can_be_mapped_to_labels(tmp_path):
     model, name = save(tmp_path, ["LABEL_0", "LABEL_1"]), f"hf:{tmp_path}"
-    scorer = load_scorer(name, "cpu", classes={"LABEL_1": "attack"})
+    scorer = load_chosen(Settings(model=name, device="cpu", model_labels="LABEL_1 = attack"))
     assert scorer.labels == ("attack",)
     assert scorer.name != load_scorer(name, "cpu", classes={"LABEL_0": "attack"}).name
     expected = logits(model, "you idiot").softmax(0)[1:]

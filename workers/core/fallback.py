@@ -138,7 +138,9 @@ class FallbackScorer:
 
 
 def load_chosen(settings: Settings) -> Scorer:
-    return load_scorer(settings.model, settings.device, plain_text=True)
+    """The model of the settings, as every door and `evaluate` must load it."""
+    classes = settings.model_classes
+    return load_scorer(settings.model, settings.device, plain_text=True, classes=classes)
 
 
 def load_with_fallback(settings: Settings) -> FallbackScorer:
