@@ -42,6 +42,13 @@ class Platform:
     def post(self, id, text, day=0, **fields):
         return self.send(comment(id, text, at=on(day), **fields))[0]
 
+    def post_with(self, id, *findings, text="fine"):
+        """A comment that also has these findings."""
+        [assessment] = self.moderator.assess([comment(id, text, at=on(0))])
+        assessment.findings = [*assessment.findings, *findings]
+        self.escalations = self.moderator.apply_history([assessment], work=COMMITTED)
+        return assessment.as_verdict()
+
     def rule(self, decision, id, day=1, **fields):
         ruling = Decision(decision=decision, id=id, author_id="ann", decided_at=on(day), **fields)
         self.escalations = self.moderator.decide([ruling], work=COMMITTED)

@@ -2,24 +2,28 @@
 
 import sys
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from functools import cache
-from typing import Annotated, Any, Literal, NamedTuple
+from operator import itemgetter
+from typing import Annotated, Any
 
 import typer
 from pydantic import TypeAdapter, ValidationError
 
 from ...schemas.comment import Time
-from ...schemas.decision import Decision
+from ...schemas.decision import DecisionKind
 from ...schemas.environment import load_settings
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
+from ...schemas.verdict import Label
 from ...schemas.wire import encode
-from ..core.history.entries import Strike
 from ..core.history.escalator import Escalator
 from ..core.history.export import export_record
 from ..core.history.redis_store import RedisStore
+from ..core.history.selection import StrikeFilter, Target, strikes_to_pardon, texts_of
+from ..core.review.queue import ReviewQueue
 from ..display import describe_escalation, printable
 from ..stream.admin import publisher
 from .options import Json
@@ -31,10 +35,8 @@ Community = Annotated[
 ]
 Publish = Annotated[bool, typer.Option(help="Send a change of level to the escalations topic.")]
 
-
-class Found(NamedTuple):
-    author_id: str
-    strike: Strike
+_DONE = {"uphold": "Upheld", "pardon": "Pardoned", "undo": "Undid the decisions on"}
+_LEFT = {"upheld": "as moderators upheld them", "rule": "as your rules gave them points"}
 
 
 @history.command()
@@ -57,9 +59,22 @@ def show(
 
 
 @history.command()
-def uphold(author: str, comment: str, community: Community = None, publish: Publish = True) -> None:
-    """Confirm a strike, so that it earns its points."""
-    _rule("uphold", _strikes_of(author, comment, community), publish)
+def uphold(
+    author: str,
+    comment: str,
+    community: Community = None,
+    label: Annotated[
+        Label | None, typer.Option(help="What the comment was. Needed if it is no strike.")
+    ] = None,
+    publish: Publish = True,
+) -> None:
+    """Confirm a strike, or correct a miss, so that it earns its points."""
+    targets = _texts_of(author, comment, community)
+    if label and not targets:
+        targets = [Target(author, (community or "", comment), None)]
+    if not targets:
+        raise UserError(f"{_no_strike(author, comment)}: say what it was with --label")
+    _decide("uphold", targets, publish, label)
 
 
 @history.command()
@@ -72,6 +87,9 @@ def pardon(
     ] = None,
     since: Annotated[str | None, typer.Option(help="Every strike from this time on.")] = None,
     until: Annotated[str | None, typer.Option(help="Every strike before this time.")] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the strikes, and change nothing.")
+    ] = False,
     publish: Publish = True,
 ) -> None:
     """Withdraw one comment's strike or, after a bad deploy, all of one model or time range."""
@@ -79,22 +97,41 @@ def pardon(
         raise UserError("give either AUTHOR and COMMENT, or any of --model, --since and --until")
     start, end = _parse_time("--since", since) or 0, _parse_time("--until", until) or float("inf")
     if author and comment:
-        found = _strikes_of(author, comment, community)
+        if not (targets := _texts_of(author, comment, community)):
+            raise UserError(_no_strike(author, comment))
+        left = Counter[str]()
     else:
-        found = [
-            one
-            for one in _strikes(author, community)
-            if start <= one.strike.time < end
-            and model in (None, one.strike.model, one.strike.model.partition("@")[0])
-        ]
-    _rule("pardon", found, publish)
+        settings, store = _open()
+        wanted = StrikeFilter(model, community, start, end)
+        targets, left = strikes_to_pardon(store.records(author), settings.escalation, wanted)
+    if dry_run or not comment:
+        authors = len({target.author_id for target in targets})
+        plan = f"{len(targets)} strikes of {authors} authors"
+        plan += "".join(f"; {left[why]} stay, {_LEFT[why]}" for why in _LEFT if left[why])
+        print(f"{'Would pardon' if dry_run else 'Pardoning'} {plan}.", file=sys.stderr)
+    if not dry_run:
+        _decide("pardon", targets, publish)
+        return
+    for target in sorted(targets, key=lambda target: target[:2]):
+        print(printable(f"{target.author_id}  {'/'.join(filter(None, target.comment))}"))
+
+
+@history.command()
+def undo(author: str, comment: str, community: Community = None, publish: Publish = True) -> None:
+    """Put a comment back as if nobody had ruled on it."""
+    if not (targets := _texts_of(author, comment, community)):
+        raise UserError(_no_strike(author, comment))
+    _decide("undo", targets, publish)
 
 
 @history.command()
 def forget(author: str) -> None:
-    """Erase all that Redis holds on an author."""
-    _, store = _open()
-    print(f"Erased {store.forget(author)} records.")
+    """Erase an author's records, and their comments on the desk."""
+    settings, store = _open()
+    # Whatever DOUSE_DESK__ENABLED says here: it may be on for the workers, or have been.
+    comments = ReviewQueue(store.client, settings).forget(author)
+    also = f" and {comments} comments on the desk" if comments else ""
+    print(f"Erased {store.forget(author)} records{also}.")
 
 
 @cache
@@ -112,49 +149,35 @@ def _parse_time(flag: str, text: str | None) -> float | None:
         raise UserError(f"{flag} needs a time such as 2026-05-01 or 2026-05-01T12:00Z") from None
 
 
-def _strikes(author_id: str | None, community: str | None) -> Iterator[Found]:
-
-    _, store = _open()
-    for author, log in store.records(author_id):
-        for _, entry in log.entries:
-            if isinstance(entry, Strike) and community in (None, entry.comment[0]):
-                yield Found(author.id, entry)
-
-
-def _strikes_of(author: str, comment: str, community: str | None) -> list[Found]:
-    found = [one for one in _strikes(author, community) if one.strike.comment[1] == comment]
-    if not found:
-        raise UserError(f"{author!r} has no strike for the comment {comment!r}")
-    if len(communities := sorted({one.strike.comment[0] for one in found})) > 1:
+def _texts_of(author: str, comment: str, community: str | None) -> list[Target]:
+    settings, store = _open()
+    targets = texts_of(store.records(author), settings.escalation, comment)
+    targets = [target for target in targets if community in (None, target.comment[0])]
+    if len(communities := sorted({target.comment[0] for target in targets})) > 1:
         raise UserError(f"{comment!r} is in each of {communities}: choose with --community")
-    return found
+    return targets
 
 
-def _rule(decision: Literal["uphold", "pardon"], found: Sequence[Found], publish: bool) -> None:
+def _no_strike(author: str, comment: str) -> str:
+    return f"{author!r} has no strike for the comment {comment!r}"
 
-    decisions = [
-        Decision(
-            decision=decision,
-            id=strike.comment[1],
-            community=strike.comment[0] or None,
-            author_id=author_id,
-            text_digest=strike.digest,
-            decided_at=None,
-        )
-        for author_id, strike in found
-    ]
+
+def _decide(
+    kind: DecisionKind, targets: Sequence[Target], publish: bool, label: Label | None = None
+) -> None:
     settings, store = _open()
     with publisher(settings) if publish else nullcontext() as send:
-        for start in range(0, len(decisions), 1000):
-            # A new one never prunes, so a second try publishes what the first could not.
-            escalator = Escalator(store, settings.escalation)
-            for escalation in escalator.decide(decisions[start : start + 1000]):
+        for start in range(0, len(targets), 1000):
+            decisions = [target.decision(kind, label) for target in targets[start : start + 1000]]
+            # A new Escalator never prunes, so a second try publishes what the first could not.
+            for escalation in Escalator(store, settings.escalation).decide(decisions):
                 print(describe_escalation(escalation))
                 if send:
                     key = escalation["author_id"].encode()
                     send(settings.topic_names.escalations, key, encode(escalation))
-    done = "Upheld" if decision == "uphold" else "Pardoned"
-    print(f"{done} {len(decisions)} strikes.", file=sys.stderr)
+            if settings.desk.enabled:
+                ReviewQueue(store.client, settings).close(decisions)
+    print(f"{_DONE[kind]} {len(targets)} strikes.", file=sys.stderr)
 
 
 def _describe(record: dict[str, Any]) -> Iterator[str]:
@@ -162,14 +185,16 @@ def _describe(record: dict[str, Any]) -> Iterator[str]:
     lapse = f", until {record['lapses_at']:%Y-%m-%d %H:%M} UTC" if record["lapses_at"] else ""
     standing = "{points:g} points, level {level}".format_map(record)
     yield f"{record['author_id']}{place}: {standing}{lapse}"
-    for strike in record["strikes"]:
-        rules = ", ".join("{action}.{label} {score:.2f}".format_map(e) for e in strike["evidence"])
-        notes = [strike["decision"], strike["points"] and not strike["counted"] and "not counted"]
+    misses = [decision for decision in record["decisions"] if decision["points"]]
+    for entry in sorted([*record["strikes"], *misses], key=itemgetter("at")):
+        evidence = entry.get("evidence", ())
+        rules = ", ".join("{action}.{label} {score:.2f}".format_map(item) for item in evidence)
+        notes = [entry["decision"], entry["points"] and not entry["counted"] and "not counted"]
         parts = [
-            f"  {strike['at']:%Y-%m-%d %H:%M}",
-            "/".join(filter(None, (strike["community"], strike["id"]))),
-            f"{strike['points']:g} points",
-            rules,
+            f"  {entry['at']:%Y-%m-%d %H:%M}",
+            "/".join(filter(None, (entry["community"], entry["id"]))),
+            f"{entry['points']:g} points",
+            rules or entry["label"],
             *(f"({note})" for note in notes if note),
         ]
         yield "  ".join(parts)

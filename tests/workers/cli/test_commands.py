@@ -2,10 +2,14 @@ import json
 import subprocess
 import sys
 import time
+import uuid
 
 import redis
 
 from douse.schemas.environment import settings_from
+from douse.workers.core.findings import Finding
+from douse.workers.core.history.redis_store import RedisStore
+from support.history import Platform
 from support.scripted import SCRIPTED_WORKER, comment, scripted_moderator
 from support.tools import free_port
 
@@ -135,3 +139,40 @@ def test_pardon_after_a_bad_deploy(deployment, douse):
     assert pardon("--since", str(int(now - 3600))) == [2, 2]
     assert [e["new_level"] for e in deployment.read("escalations", 2)] == ["none", "none"]
     assert douse("history", "pardon", env=deployment.env).returncode == 2
+
+
+def test_a_bulk_pardon_leaves_what_moderators_and_rules_decided(redis_url, douse):
+    env = {"DOUSE_REDIS__URL": redis_url, "DOUSE_NAMESPACE": uuid.uuid4().hex}
+    platform = Platform(RedisStore(settings_from(env)))
+    for id in ("upheld", "undone", "plain\x1b"):
+        platform.post(id, "insult=0.95")
+    platform.post_with("ruled", Finding("rule", "spam", "block", 1, 1, "rule.spam", 5))
+    platform.rule("uphold", "upheld")
+    platform.rule("uphold", "undone")
+    platform.rule("undo", "undone", day=2)
+
+    pardon = ("history", "pardon", "--model", "scripted", "--since", "2001-01-01", "--no-publish")
+    plan = "2 strikes of 1 authors; 1 stay, as moderators upheld them; 1 stay, as your rules gave"
+    dry = douse(*pardon, "--dry-run", env=env)
+    assert dry.stderr.startswith(f"Would pardon {plan}") and platform.points() == 11
+    assert dry.stdout == "ann  plain\ufffd\nann  undone\n"
+    assert douse(*pardon, env=env).stderr.startswith(f"Pardoning {plan}")
+    assert platform.points() == 7
+
+
+def test_a_miss_is_upheld_undone_and_forgotten_with_the_desks_copy(redis_url, douse):
+    env = {"DOUSE_REDIS__URL": redis_url, "DOUSE_NAMESPACE": uuid.uuid4().hex}
+    store = RedisStore(settings_from(env))
+    desk = scripted_moderator(store, **env, DOUSE_DESK__ENABLED="true")
+    desk.moderate([comment("c1", "threat=0.6"), comment("c2", "threat=0.6", "bob")])
+
+    def history(*arguments):
+        result = douse("history", *arguments, env=env)
+        return result.stdout + result.stderr
+
+    assert "--label" in history("uphold", "ann", "c9", "--no-publish")
+    assert "none → warn" in history("uphold", "ann", "c9", "--label", "threat", "--no-publish")
+    assert "c9  4 points  threat  (uphold)" in history("show", "ann")
+    assert "warn → none" in history("undo", "ann", "c9", "--no-publish")
+    assert history("forget", "ann") == "Erased 1 records and 1 comments on the desk.\n"
+    assert desk.queue.figures().review == 1

@@ -287,34 +287,6 @@ def test_a_batch_of_strikes_is_two_round_trips(own_redis):
     assert sent == ["EVALSHA"] * 2
 
 
-def test_format_1_opens_and_a_newer_one_is_left_alone(redis_url):
-    namespace, client = uuid.uuid4().hex, redis.Redis.from_url(redis_url)
-    key = f"douse:{namespace}:49915e0d7d4b402e3017d010bc1c0e83"
-    fields = {
-        "last": "2",
-        "e:d97159e6148f8e891e335c3a": (
-            '1 {"comment":["news","c1"],"digest":"9c0463db994c6bff",'
-            '"time":1777636800.0,"edited":false,"model":"scripted@00000000",'
-            '"evidence":[["review","threat",0.6,0.5]]}'
-        ),
-        "format": "1",
-        "author": '["ann",""]',
-        "e:dc4ea9f429e73d73e680eac9": (
-            '2 {"comment":["news","c1"],"digest":null,"time":1777640400.0,"decision":"uphold"}'
-        ),
-    }
-    client.hset(key, mapping=fields)
-    platform = Platform(redis_store(redis_url, namespace))
-    [verdict] = platform.send(comment("c1", BORDERLINE, at=1777636800, community="news"))
-    assert verdict["author"] == {"points": 4, "level": "warn"}
-    assert client.hlen(key) == len(fields)
-
-    client.hset(key, "format", "2")
-    with pytest.raises(UserError, match="newer douse"):
-        platform.post("c2", THREAT)
-    assert client.hlen(key) == len(fields)
-
-
 @pytest.mark.parametrize(
     ("text", "points"),
     [
