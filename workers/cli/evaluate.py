@@ -17,10 +17,11 @@ from ...models.evaluation.scored import read_scores, score_rows
 from ...models.evaluation.spans import has_spans, measure_spans, read_marked
 from ...models.evaluation.tables import report_tables, span_tables
 from ...models.folder import DESCRIPTION
-from ...models.loading import load_scorer, model_folder
+from ...models.loading import model_folder
 from ...models.scorer import Scorer
 from ...schemas.environment import load_settings
 from ...schemas.errors import UserError
+from ..core.fallback import load_chosen
 from ..terminal import progress, say
 from .options import Device, Json
 
@@ -53,7 +54,7 @@ def evaluate(
     settings = load_settings({"DOUSE_DEVICE": device})
     models = model or ([] if scores else [settings.model])
     sheets = [read_sheet(path) for path in data]
-    scorers = [load_scorer(name, settings.device) for name in models]
+    scorers = [load_chosen(settings.model_copy(update={"model": name})) for name in models]
     if any(map(has_spans, sheets)):
         if scores or plots or by:
             raise UserError("--scores, --plots and --by need labelled rows, not marked spans")

@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 from pydantic import TypeAdapter
 
-from ...models.loading import load_scorer
 from ...schemas.comment import Comment
 from ...schemas.decision import Decision
 from ...schemas.environment import as_variables, load_settings, variable_name
 from ...schemas.errors import UserError
 from ...schemas.escalation import Escalation
 from ...schemas.verdict import Verdict
+from ..core.fallback import load_chosen
 from ..core.history.redis_store import RedisStore
 from ..core.policy import Policy, require_labels
 from ..stream import admin
@@ -30,7 +30,7 @@ class Message(StrEnum):
 def config(model: Model = None, device: Device = None, as_json: Json = False) -> None:
     """Print the settings in effect, the model's thresholds included. Secrets are masked."""
     settings = load_settings({"DOUSE_MODEL": model, "DOUSE_DEVICE": device})
-    scorer = load_scorer(settings.model, settings.device)
+    scorer = load_chosen(settings)
     require_labels(settings, scorer.labels, settings.model)
     variables = as_variables(settings) | {
         variable_name((action, label)): str(rules.get(label, "off"))

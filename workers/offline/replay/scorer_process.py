@@ -17,12 +17,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ....models.folder import DESCRIPTION
-from ....models.loading import load_scorer, model_folder
+from ....models.loading import model_folder
 from ....schemas.comment import Comment
 from ....schemas.errors import UserError
 from ....schemas.settings import Settings
 from ....schemas.wire import encode
-from ...core.fallback import FallbackScorer, Scores
+from ...core.fallback import FallbackScorer, Scores, load_chosen
 from ...core.findings import Assessment
 from ...core.moderator import Moderator
 from ...core.prepare.body import MAX_TEXT_LENGTH
@@ -79,7 +79,7 @@ class _CachedScorer(FallbackScorer):
     """
 
     def __init__(self, settings: Settings, folder: Path, on_gpu: bool) -> None:
-        self.primary = model = load_scorer(settings.model, settings.device)
+        self.primary = model = load_chosen(settings)
         self._folder, self.model_calls = folder, 0
         self._identity = encode([version("douse"), model.name, model.labels, on_gpu])
         if not settings.model.startswith("hf:"):
