@@ -28,6 +28,8 @@ def escaped(text: str) -> str:
 
 def check_pattern(pattern: str) -> None:
     """Raises ValueError."""
+    if "\b" in pattern:
+        raise ValueError("in double quotes, \\b is a backspace: put the pattern in single quotes")
     try:
         compiled = re2.compile(pattern, _options(memory=8 * 2**20))
     except re2.error as error:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from ahocorasick import Automaton
 
+from ....models.text.lexicon import COMMON
 from ....schemas.rules import Rule
 from .patterns import PatternSet, escaped
 from .reader import Reader, english, with_letters_joined
@@ -18,6 +19,7 @@ Hits = dict[int, dict[int, str]]
 """By the index of a text, and then of a rule: the first of the rule's entries that it holds."""
 
 _INNER_PUNCTUATION = re.compile(r"(?<=[^\W_])[-_.,:/'’]+(?=[^\W_]|\s)")
+_OPEN_END = re.compile(r"^\S+ ?| \S+$")
 
 
 class Term(NamedTuple):
@@ -54,6 +56,7 @@ class WordLists:
         self._stems = Automaton()
         listed: dict[str, None] = {}
         clues: set[str] = set()
+        stems: set[str] = set()
         for number, rule in enumerate(rules):
             if rule.action == "hide":
                 continue
@@ -67,6 +70,7 @@ class WordLists:
                     self._words.add(spelling, number, entry)
                     self._add_anchor(spelling)
                 listed |= dict.fromkeys(needle.split())
+                stems.update(_OPEN_END.findall(needle))
             for entry in rule.except_words:
                 needle = as_term(entry).needle
                 self._words.add(needle, number, None)
@@ -76,6 +80,8 @@ class WordLists:
             automaton.make_automaton()
         self._has_stems = len(self._stems) > 0
         has_words = self._anchors or self._has_stems
+        if stems:
+            listed |= dict.fromkeys(_completions(stems))
         self._reader = Reader(listed, self._is_anchored) if has_words else None
         self._clues = PatternSet(["|".join(sorted(clues))]) if clues else None
 
@@ -103,6 +109,15 @@ class WordLists:
         if words in self._anchors or (" " in words and not self._anchors.isdisjoint(words.split())):
             return True
         return self._has_stems and any(self._stems.iter(f" {words} "))
+
+
+def _completions(stems: Iterable[str]) -> list[str]:
+    """The common words that `pill*` stands for, so that `p*lls` can be read as one of them."""
+    automaton = Automaton()
+    for stem in stems:
+        automaton.add_word(stem, None)
+    automaton.make_automaton()
+    return [word for word in english().words[: 2 * COMMON] if any(automaton.iter(f" {word} "))]
 
 
 def _clue(token: str) -> str:

@@ -1,0 +1,164 @@
+import json
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from douse.schemas.rules import Rule
+from douse.workers.core.rules import reader
+from douse.workers.core.rules.patterns import PatternSet
+from douse.workers.core.rules.words import WordLists
+from support.disguises import DISGUISES
+
+WORDS = [
+    *("grobnik", "cheap pill*", "*coin", "*zork*", "bi", "art", "ano", "dick", "cabrón", "penis"),
+    *("c++", ".net", "a$$", "🖕", ":)", "e-mail list", "don't buy", "the rapist", "straße"),
+    *("傻瓜", "バカ", "дурак", "ёлка", "μαλάκας", "कुत्ता", "ควาย", "كلب", "aptal", "1488", "u.s.a"),
+]
+EXCEPTIONS = ["cheap pillow*", "moby dick", "傻瓜相机"]
+
+
+@pytest.fixture(scope="module")
+def lists():
+    return WordLists([Rule(name="r", action="block", words=WORDS, except_words=EXCEPTIONS)])
+
+
+def found(lists, text):
+    return lists.find([text]).get(0, {}).get(0)
+
+
+MATCHES = {
+    "grobnik": [
+        *("GROBNIK!", "(grobnik)", "grobnik's", "“grobnik”", "**grobnik**", "gro**bn**ik"),
+        *("你是grobnik吗", "grobnik😀", "#grobnik", "@grobnik", "l'grobnik", "a\u00a0grobnik"),
+        *("you are a g r o b n i k!", "https://grobnik.example/x", "§4grobnik", "G-R-O-B-N-I-K"),
+    ],
+    "cheap pill*": ["cheap pills", "Cheap,\n pill", "cheappills", "cheap pillows, cheap pills"],
+    "*coin": ["bitcoin", "coin", "d0gec0in"],
+    "*zork*": ["bezorked"],
+    "bi": ["soy bi.", "BI"],
+    "cabrón": ["cabron", "CABRÓN", "cabro\u0301n"],
+    "c++": ["I like C++.", "ｃ++"],
+    ".net": ["use .NET"],
+    "a$$": ["you a$$"],
+    "🖕": ["hi🖕🏽"],
+    ":)": ["ok :)"],
+    "e-mail list": ["my e-mail list", "e mail list"],
+    "don't buy": ["Don’t buy", "dont buy"],
+    "straße": ["STRASSE"],
+    "傻瓜": ["你是傻瓜吗", "傻 瓜", "傻*瓜"],
+    "バカ": ["おまえはバカだ", "ﾊﾞｶ"],
+    "дурак": ["ДУРАК!", "дуpaк", "д у р а к", "дурааааак"],
+    "ёлка": ["елка"],
+    "μαλάκας": ["ΜΑΛΑΚΑΣ"],
+    "कुत्ता": ["तू कुत्ता है"],
+    "ควาย": ["ไอ้ควายเอ้ย"],
+    "كلب": ["يا كَلْب"],
+    "aptal": ["APTAL"],
+    "1488": ["1488!"],
+    "u.s.a": ["U.S.A.", "usa"],
+}
+NEAR_MISSES = [
+    *("biólogos", "bió", "bị", "artist", "año", "Penistone", "therapist", "grobniks", "grobnit"),
+    *("cheap pillows", "Moby-Dick", "coins", "plan c", "c+", "the net", "ok :(", "14880", ""),
+    *("傻瓜相机", "傻子吃瓜", "дураками", "कुत्ताघर", "cheap", "ambidextrous", "a r t i s t"),
+]
+
+
+@pytest.mark.parametrize("entry", MATCHES)
+def test_an_entry_is_found(lists, entry):
+    assert {text: found(lists, text) for text in MATCHES[entry]} == dict.fromkeys(
+        MATCHES[entry], entry
+    )
+
+
+def test_near_misses_are_not(lists):
+    assert {text: entry for text in NEAR_MISSES if (entry := found(lists, text))} == {}
+
+
+@pytest.mark.parametrize("disguise", DISGUISES)
+def test_through_the_disguises_that_the_model_sees_through(lists, disguise):
+    assert found(lists, DISGUISES[disguise]("you are such a grobnik today")) == "grobnik"
+    assert found(lists, DISGUISES[disguise]("you can get cheap pills here")) == "cheap pill*"
+    assert found(lists, DISGUISES[disguise]("you are such a gardener today")) is None
+
+
+PIECES = st.sampled_from([*WORDS, *NEAR_MISSES, "gr0bnik", "g", "r", " ", "!", "x" * 70])
+
+
+@settings(max_examples=150)
+@given(st.lists(st.lists(PIECES | st.text(max_size=4), max_size=6).map(" ".join), max_size=5))
+def test_neither_the_batch_nor_the_cache_changes_a_result(lists, texts):
+    together = lists.find(texts)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(reader, "_CACHED_CHUNKS", 20)
+        alone = {i: hits[0] for i, text in enumerate(texts) if (hits := lists.find([text]))}
+    assert together == alone
+
+
+def test_each_rule_has_its_own_exceptions():
+    rules = [
+        Rule(name="a", action="block", words=["dick"], except_words=["moby dick"]),
+        Rule(name="b", action="block", words=["dick"]),
+    ]
+    assert WordLists(rules).find(["moby dick", "dick"]) == {
+        0: {1: "dick"},
+        1: {0: "dick", 1: "dick"},
+    }
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "expected"),
+    [
+        (r"\bbi\b", "biólogos", False),
+        (r"\bbi\b", "él es BI", True),
+        (r"\bдурак\b", "ты Дурак!", True),
+        (r"\bдурак\b", "дураками", False),
+        (r"\bspam\b", "这是spam吧", True),
+        (r"^\w{4}$", "niño", True),
+        (r"^[\w.]+$", "niño.é", True),
+        (r"(?m)^é\w$", "x\néa\ny", True),
+        (r"\b\Qa.b\E\b", "é a-b", False),
+        (r"\b\Qa.b\E\b", "é a.b", True),
+        (r"\bw\b", "é", False),
+        (r"(?-i)\b[A-Z]{3}\b", "é abc", False),
+        ("free money", "ｆｒｅｅ\u00a0mo\u200bney", True),
+        ("(a+)+$", "a" * 100_000 + "!", False),
+    ],
+    ids=lambda value: json.dumps(value)[:20],
+)
+def test_patterns(pattern, text, expected):
+    assert bool(PatternSet([pattern]).find([text])) is expected
+
+
+ATOMS = [
+    *[
+        r"\b",
+        r"\w",
+        r"\W",
+        r"\w+",
+        r".",
+        r"a",
+        r"é",
+        r"w",
+        r"-",
+        r"[aé]",
+        r"[^a]",
+        r"[^\w]",
+        r"(a|é\b)",
+        r"\s",
+        r"^",
+        r"$",
+        r"a{2}",
+        r"(?:\w-)*",
+    ],
+    " ",
+]
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(ATOMS), min_size=1, max_size=5), st.text("aéw -_.", max_size=8))
+def test_patterns_agree_with_pythons_on_any_letters(atoms, text):
+    pattern = "".join(atoms)
+    assert bool(PatternSet([pattern]).find([text])) == bool(re.search(pattern, text))
