@@ -31,7 +31,9 @@ def score(texts: str | Iterable[str], *, model: str | None = None) -> "list[Verd
     """A verdict for each text, in order. The first call loads the model."""
     every = [texts] if isinstance(texts, str) else texts
     documents = ({"id": number, "text": text} for number, text in enumerate(every, 1))
-    return _moderator(model).moderate(documents).verdicts
+    moderator = _moderator(model)
+    # Read here as plain comments, so that no text is skipped as Debezium's placeholder.
+    return moderator.moderate(map(moderator.preparer.comment, documents)).verdicts
 
 
 @cache

@@ -22,6 +22,7 @@ from .history.redis_store import RedisStore, open_store_if_set
 from .history.store import LocalStore, Store
 from .prepare.body import MAX_TEXT_LENGTH
 from .prepare.documents import Preparer, prepare_decision, read_each
+from .prepare.skips import Skip, final_deletes
 from .review.queue import ReviewQueue
 from .rules.counts import LocalCounts
 from .rules.redis_counts import RedisCounts
@@ -71,11 +72,15 @@ class Moderator:
     ) -> Outcome:
         """A verdict for each comment, in order, and the escalations that they cause.
 
+        A change event with no text to judge, such as a delete, gets no verdict.
         With `record` off, history is read but not written, as for a draft. Raises BadMessage
         before anything is recorded, or HistoryUnavailable, after which it is safe to call again.
         """
-        assessments = self.assess(read_each(comments, Comment, self.preparer.comment))
+        prepared = read_each(comments, Comment, self.preparer.prepare)
+        assessments = self.assess([item for item in prepared if not isinstance(item, Skip)])
         escalations = self.apply_history(assessments, record=record)
+        if record:
+            self.erase(prepared)
         return Outcome(self.verdicts(assessments), escalations)
 
     def decide(
@@ -117,6 +122,11 @@ class Moderator:
             if self.queue and record:
                 self.queue.add(assessments)
         return escalations
+
+    def erase(self, prepared: Sequence[Comment | Skip]) -> None:
+        """Erases a batch's deleted comments from the desk's queue. It follows `apply_history`."""
+        if self.queue:
+            self.queue.erase(final_deletes(prepared))
 
     def explain(self, assessments: Sequence[Assessment]) -> None:
         """Gives the flagged ones their spans."""

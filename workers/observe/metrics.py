@@ -13,6 +13,7 @@ from prometheus_client.registry import Collector
 
 from ...schemas.escalation import Escalation
 from ..core.findings import Assessment
+from ..core.prepare.skips import Skip
 
 REGISTRY = CollectorRegistry()
 """Not prometheus_client's own, which belongs to a program that imports douse."""
@@ -104,6 +105,11 @@ DESK_UNDELIVERED = Gauge("douse_desk_undelivered_seconds", "Age of the oldest ru
 
 for _part in ("model", "history"):
     DEGRADED.labels(_part)
+
+
+def count_skips(skips: Iterable[Skip]) -> None:
+    for reason, count in Tally(skip.reason for skip in skips).items():
+        SKIPPED.labels(reason).inc(count)
 
 
 def count_outcome(assessments: Sequence[Assessment], escalations: Sequence[Escalation]) -> None:

@@ -8,6 +8,7 @@ from ...schemas.escalation import Escalation
 from ..core.findings import Assessment
 from ..core.history.store import HistoryUnavailable
 from ..core.moderator import Moderator
+from .intake import Intake
 from .offsets import Batch
 from .outage import Abandoned, Outage
 
@@ -26,15 +27,19 @@ class HistoryWriter:
         """Decisions not yet in Redis. They outlast their batch while an optional Redis is down."""
 
     def write(
-        self, batch: Batch, assessments: Sequence[Assessment], decisions: Sequence[Decision]
+        self, batch: Batch, assessments: Sequence[Assessment], intake: Intake
     ) -> list[Escalation]:
-        """Writes decisions and strikes, and completes the assessments."""
-        self._held += decisions
+        """Writes decisions, strikes and deletes, and completes the assessments."""
+        self._held += intake.decisions
         escalations: list[Escalation] = []
+        applied = False
         while True:
             try:
                 escalations += self._decide(batch)
-                escalations += self._moderator.apply_history(assessments, work=batch)
+                if not applied:
+                    escalations += self._moderator.apply_history(assessments, work=batch)
+                    applied = True
+                self._moderator.erase(intake.in_order)
             except HistoryUnavailable as error:
                 waiting = self._outage.wait(batch, str(error))
                 try:

@@ -17,10 +17,11 @@ from ..core.moderator import Moderator
 from ..observe import metrics
 from .dead_letters import DeadLetterLimit, truncate
 from .history_writer import HistoryWriter
-from .intake import Intake, sort_records
+from .intake import Intake, RecordSorter
 from .offsets import Batch
 from .outage import Outage
 from .producer import BatchProducer
+from .registry import RegistryUnavailable
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,8 @@ class Pipeline:
         self._dead_letter_limit = DeadLetterLimit(self._settings.dead.max_share)
         self._history = HistoryWriter(moderator, Outage("redis", mark_alive))
         self._kafka = Outage("kafka", mark_alive)
+        self._registry = Outage("registry", mark_alive)
+        self._sorter = RecordSorter(self._settings, moderator.preparer)
         self._shedding = False
 
     async def process(self, batch: Batch) -> None:
@@ -55,8 +58,13 @@ class Pipeline:
             self._history.hold_back_decisions(batch)
             return
         stamps = np.array([record.timestamp or 0 for _, record in batch.records]) / 1000
-        judging = self._thread.submit(self._judge, batch, self._should_shed(stamps))
-        intake, assessments, escalations = await asyncio.wrap_future(judging)
+        while True:
+            judging = self._thread.submit(self._judge, batch, self._should_shed(stamps))
+            try:
+                intake, assessments, escalations = await asyncio.wrap_future(judging)
+                break
+            except RegistryUnavailable as error:
+                await self._registry.wait(batch, str(error))
         verdicts = self._moderator.verdicts(assessments)
         with metrics.STAGE_SECONDS.labels("publish").time():
             await self._publish(batch, verdicts, escalations, intake)
@@ -64,6 +72,7 @@ class Pipeline:
         metrics.DECISIONS.inc(len(intake.decisions))
         metrics.DEAD_LETTERS.inc(len(intake.dead))
         metrics.TOMBSTONES.inc(intake.tombstones)
+        metrics.count_skips(intake.skips)
         metrics.DELAY_SECONDS.observe(np.maximum(time.time() - stamps, 0)[:, None])
         if intake.dead:
             log.warning("%d unreadable records went to %s", len(intake.dead), self._topics.dead)
@@ -71,10 +80,11 @@ class Pipeline:
 
     def _judge(self, batch: Batch, shed: bool) -> tuple[Intake, list[Assessment], list[Escalation]]:
         """Steps 1 and 2, which block, in one trip off the loop."""
-        intake = sort_records(batch.records, self._settings, self._moderator.preparer)
+        intake = self._sorter.sort(batch.records)
+        self._registry.end()
         self._dead_letter_limit.check(len(intake.comments) + len(intake.dead), intake.dead)
         assessments = self._score(intake, shed=shed)
-        return intake, assessments, self._history.write(batch, assessments, intake.decisions)
+        return intake, assessments, self._history.write(batch, assessments, intake)
 
     def _score(self, intake: Intake, *, shed: bool) -> list[Assessment]:
         for _ in range(_SCORING_TRIES - 1):

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -13,6 +13,7 @@ from ....schemas.verdict import Verdict
 from ....schemas.wire import parse_json
 from ...core.moderator import Moderator
 from ...core.prepare.documents import prepare_decision, read_each
+from ...core.prepare.skips import Skip, SkipReason
 from ...observe import metrics
 from ..errors import Refusal
 from ..scoring import Scoring, places_for
@@ -22,12 +23,20 @@ MAX_LIST = 5000
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
+class Skipped(TypedDict):
+    """A change event with no text to judge, by its place in the request."""
+
+    index: int
+    reason: SkipReason
+
+
 class Moderated(TypedDict):
     """A verdict for each comment, in order. `recorded` says whether their strikes were stored."""
 
     verdicts: list[Verdict]
     escalations: list[Escalation]
     recorded: bool
+    skipped: NotRequired[list[Skipped]]
 
 
 class Decided(TypedDict):
@@ -45,8 +54,8 @@ class Moderation:
     async def moderate(self, body: bytes, query: Mapping[str, str]) -> Moderated:
         record = _wants_record(query)
         records = self._required_records() if record else self._records
-        comments = read_each(_documents(body), Comment, self._moderator.preparer.comment)
-        judging = self._judge(comments, records, record=record)
+        prepared = read_each(_documents(body), Comment, self._moderator.preparer.prepare)
+        judging = self._judge(prepared, records, record=record)
         # A client that stops waiting has still posted its comment.
         return await (asyncio.shield(judging) if record else judging)
 
@@ -56,17 +65,25 @@ class Moderation:
         return await asyncio.shield(self._apply(decisions, records))
 
     async def _judge(
-        self, comments: Sequence[Comment], records: Records | None, *, record: bool
+        self, prepared: Sequence[Comment | Skip], records: Records | None, *, record: bool
     ) -> Moderated:
+        comments = [item for item in prepared if not isinstance(item, Skip)]
+        skips = {index: item for index, item in enumerate(prepared) if isinstance(item, Skip)}
         with self._scoring.admit(places_for(comments)):
             assessments = await self._scoring.assess(comments)
             escalations = await records.apply(assessments, record=record) if records else []
+            if skips and record and self._moderator.queue:
+                await asyncio.to_thread(self._moderator.erase, prepared)
         self._scoring.count(assessments, escalations)
-        return {
+        moderated: Moderated = {
             "verdicts": self._moderator.verdicts(assessments),
             "escalations": escalations,
             "recorded": record and not any("history" in a.degraded for a in assessments),
         }
+        if skips:
+            metrics.count_skips(skips.values())
+            moderated["skipped"] = [{"index": i, "reason": s.reason} for i, s in skips.items()]
+        return moderated
 
     async def _apply(self, decisions: Sequence[Decision], records: Records) -> Decided:
         with self._scoring.admit(len(decisions)):

@@ -53,6 +53,7 @@ def openapi_document() -> dict[str, Any]:
         ref_template=_SCHEMAS + "{model}",
     )
     moderate = _operation("moderate", "Judge one comment or a list", Comment, Moderated)
+    moderate["description"] = "Debezium's change events are also accepted, in place of comments."
     decide = _operation("decide", "Uphold or pardon one comment or a list", Decision, Decided)
     return {
         "openapi": "3.1.0",
