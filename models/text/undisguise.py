@@ -51,7 +51,7 @@ class Undisguiser:
         """In lower case. For texts whose markup has been removed."""
         known = self._english.rank
         texts = [_normalised(text) for text in texts]
-        unknown = list({word for text in texts for word in _WORD.findall(text)} - known.keys())
+        unknown = [*{word for text in texts for word in _WORD.findall(text) if word not in known}]
         readings = zip(unknown, self._english.read(unknown), strict=True)
         repairs = {word: self._repair(word, reading) for word, reading in readings}
         return [
