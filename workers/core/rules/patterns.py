@@ -8,8 +8,8 @@ import re2
 from ....models.text.undisguise import unstyled
 from .spelling import CharacterMap, is_spaced_letter
 
-_MEMORY = 256 * 2**20
-"""A ceiling: RE2 takes only what the texts make it need."""
+_OPTIONS = re2.Options()
+_OPTIONS.case_sensitive = _OPTIONS.log_errors = False
 _LETTERS = r"\pL\pN\pM_"
 _QUOTED = re.compile(r"\\Q(.*?)(?:\\E|\Z)|\\.", re.DOTALL)
 _ESCAPE = r"\\(?:[pPx]\{[^}]*\}|[pP].|x..|[0-7]{1,3}|.)"
@@ -31,7 +31,7 @@ def check_pattern(pattern: str) -> None:
     if "\b" in pattern:
         raise ValueError("in double quotes, \\b is a backspace: put the pattern in single quotes")
     try:
-        compiled = re2.compile(pattern, _options(memory=8 * 2**20))
+        compiled = re2.compile(pattern, _OPTIONS)
     except re2.error as error:
         cause = error.args[0].decode(errors="replace")
         if re.search(r"\(\?<?[=!]|\\[1-9]", pattern):
@@ -42,7 +42,8 @@ def check_pattern(pattern: str) -> None:
 
 
 class PatternSet:
-    """Searches for all of its patterns in one pass, in any case.
+    """Searches in any case. One pass finds the patterns whose literal parts a text holds, and only
+    those are run.
 
     RE2's own `\\b` and `\\w` know only ASCII. So in a text with other letters, each character is
     set between two that say its kind (`é` becomes `wéw`, and `!` becomes `-!-`), and the patterns
@@ -50,39 +51,41 @@ class PatternSet:
     """
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        self._match = _compiled(patterns).Match
-        self._match_framed = None
-        if any(re.search(r"\\[bBwW]", pattern) for pattern in patterns):
-            self._match_framed = _compiled([_framed(pattern) for pattern in patterns]).Match
+        self._filter = re2.Filter()
+        try:
+            for pattern in patterns:
+                self._filter.Add(pattern, _OPTIONS)
+            self._filter.Compile()
+            self._framed = {
+                number: re2.compile(_framed(pattern), _OPTIONS)
+                for number, pattern in enumerate(patterns)
+                if re.search(r"\\[bBwW]", pattern)
+            }
+        except re2.error:
+            raise ValueError("the patterns are too large") from None
 
     def find(self, texts: Sequence[str]) -> dict[int, list[int]]:
         """By the index of each text that has any, the indexes of the patterns that it matches."""
-        match, other = self._match, self._match_other
+        match, other = self._filter.Match, self._match_other
         found = [match(text.encode()) if text.isascii() else other(text) for text in texts]
         return {index: sorted(numbers) for index, numbers in enumerate(found) if numbers}
 
     def _match_other(self, text: str) -> list[int] | None:
         text = unstyled(text)
-        if self._match_framed and _HAS_OTHER_LETTERS(text):
-            return self._match_framed(text.translate(_FRAMES))
-        return self._match(text)
-
-
-def _options(memory: int = _MEMORY) -> re2.Options:
-    options = re2.Options()
-    options.case_sensitive, options.log_errors, options.max_mem = False, False, memory
-    return options
-
-
-def _compiled(patterns: Sequence[str]) -> re2.Set:
-    compiled = re2.Set.SearchSet(_options())
-    try:
-        for pattern in patterns:
-            compiled.Add(pattern)
-        compiled.Compile()
-    except re2.error:
-        raise ValueError("the patterns are too large together") from None
-    return compiled
+        if not (self._framed and _HAS_OTHER_LETTERS(text)):
+            return self._filter.Match(text)
+        if not (numbers := self._filter.Match(text, potential=True)):
+            return None
+        plain, framed = text.encode(), text.translate(_FRAMES).encode()
+        return [
+            n
+            for n in numbers
+            if (
+                self._framed[n].search(framed)
+                if n in self._framed
+                else self._filter.re(n).search(plain)
+            )
+        ]
 
 
 def _framed(pattern: str) -> str:

@@ -7,6 +7,7 @@ from itertools import filterfalse
 
 from ....models.folder import read_model
 from ....models.loading import model_folder
+from ....models.text.characters import FOREIGN, characters
 from ....models.text.lexicon import COMMON
 from ....models.text.undisguise import Undisguiser
 from ....models.text.vocabulary import Vocabulary
@@ -20,6 +21,8 @@ _LETTER = "[a-zà-ɏа-яё]"
 _SPACED = re.compile(rf" {_LETTER}(?: {_LETTER}){{2,}}(?=[ !'])")
 _IS_LETTER = re.compile(_LETTER, re.IGNORECASE).fullmatch
 _STRETCHED = re.compile(r"(.)\1\1").search
+_HAS_ASCII = re.compile("[a-z0-9@*]").search
+_FOREIGN = FOREIGN.encode("latin-1")
 _JOINED = 16
 """A shorter word is never split, or `Penistone` would be."""
 _CACHED_CHUNKS = 200_000
@@ -64,14 +67,17 @@ class Reader:
         if len(self._readings) > _CACHED_CHUNKS:
             self._forget()
         flat = [text.encode(errors="replace").translate(_AS_CHUNKS) for text in texts]
-        is_dull, readings = self._dull.__contains__, self._readings
-        unusual = [[*filterfalse(is_dull, line.split())] for line in flat]
-        new = set().union(*unusual).difference(readings)
+        dull, readings = self._dull, self._readings
+        unusual = [
+            (index, [*filterfalse(dull.__contains__, chunks)])
+            for index, chunks in enumerate(map(bytes.split, flat))
+            if not dull.issuperset(chunks)
+        ]
+        new = {chunk for _, chunks in unusual for chunk in chunks if chunk not in readings}
         self._learn(new)
-        for index, chunks in enumerate(unusual):
-            if chunks and (
-                not self._anchored.isdisjoint(chunks)
-                or (not self._letters.isdisjoint(chunks) and _is_spaced(flat[index]))
+        for index, chunks in unusual:
+            if not self._anchored.isdisjoint(chunks) or (
+                not self._letters.isdisjoint(chunks) and _is_spaced(flat[index])
             ):
                 yield index, self._words(flat[index])
         for chunk in new:
@@ -93,7 +99,9 @@ class Reader:
 
     def _join(self, letters: str) -> str:
         word = as_words(letters[::2])
-        return word if word in self._known else as_words(*self._undisguise([letters]))
+        if len(word) < 4 or word in self._known:
+            return word
+        return as_words(*self._undisguise([letters]))
 
     def _learn(self, chunks: Iterable[bytes]) -> None:
         suspects: list[tuple[bytes, str, str]] = []
@@ -112,6 +120,8 @@ class Reader:
 
     def _may_be_disguised(self, text: str, plain: str) -> bool:
         known = self._known
+        if not (text.isascii() or _HAS_ASCII(text)) and _FOREIGN in characters([text]):
+            return bool(_STRETCHED(plain))  # Wholly in another script, and no look-alike.
         if not text.isalpha():
             bare = text.strip(_EDGES).replace("’", "'").removesuffix("'s")
             if bare.isdigit() or bare in known or bare.replace("'", "") in known:
