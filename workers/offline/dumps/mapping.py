@@ -23,6 +23,8 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
         *("comment date gmt", "comment date", "date gmt", "timestamp", "datetime", "date", "time"),
     ),
     "updated_at": ("updated at", "edited at"),
+    "author_tags": ("author tags",),
+    "author_created_at": ("author created at", "author created utc", "user created at"),
     **{label: (label,) for label in LABELS},
     "decision": (),
 }
