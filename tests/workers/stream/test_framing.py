@@ -82,7 +82,8 @@ def as_avro(registry, options):
 
 
 def as_json_schema(registry, options):
-    schema = json.dumps({"title": "Comment", "type": "object", "required": ["absent"]})
+    draft = "http://json-schema.org/draft-07/schema#"
+    schema = json.dumps({"$schema": draft, "title": "Comment", "required": ["absent"]})
     serializer = JSONSerializer(schema, registry.client, conf=options | {"validate": False})
     message = {"id": 1, "text": EXPECTED.text, "author": {"name": "ann"}, "created_at": str(NOON)}
     return serialize(serializer, message)
