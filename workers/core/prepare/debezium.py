@@ -47,7 +47,7 @@ class ChangeReader:
 
     def __init__(self, paths: Mapping[str, str]) -> None:
         self._paths = paths
-        self._columns = {name: _column(path) for name, path in paths.items()}
+        self._columns = {name: column_of(path) for name, path in paths.items()}
         self._own = [
             path
             for name in ("id", "text")
@@ -79,7 +79,7 @@ class ChangeReader:
             return Change(None, None, body, committed_at, body)
         return None
 
-    def read(self, change: Change, key: ReadKey, now: float) -> dict[str, Any] | Skip:
+    def read(self, change: Change, key: ReadKey, now: float | None) -> dict[str, Any] | Skip:
         """The comment's fields, under their own names. A delete never raises BadMessage."""
         before: dict[str, Any] = {}
         with suppress(BadMessage):
@@ -183,7 +183,8 @@ def as_row(row: Any) -> dict[str, Any]:
     return row or {}
 
 
-def _column(path: str) -> str:
+def column_of(path: str) -> str:
+    """A path from the top of an event, without the steps that lead to its row."""
     return path.removeprefix("payload.").removeprefix("after.")
 
 
