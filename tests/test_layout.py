@@ -28,7 +28,7 @@ def test_a_package_reaches_neither_out_of_itself_nor_for_a_service(package):
 
 
 DOORS = {"stream", "http", "offline", "cli"}
-PUBLISHES_TO_KAFKA = {("offline", "stream")}
+PUBLISHES_TO_KAFKA = {("offline", "stream"), ("http", "stream")}
 
 
 def test_the_core_imports_no_door_and_no_door_another():

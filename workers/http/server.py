@@ -17,6 +17,7 @@ from ..core.moderator import Moderator
 from ..observe.probes import probe_routes, serve_probes
 from ..process import configure_torch
 from .access import Access
+from .desk.pages import DeskPages
 from .routes import application
 from .traffic import Traffic
 from .v1.history import Records
@@ -30,6 +31,8 @@ def run(settings: Settings, scorer: FallbackScorer | None = None) -> None:
     """Answers requests until SIGTERM or SIGINT."""
     access = Access(settings.http)
     if not (store := open_store_if_set(settings)):
+        if settings.desk.enabled:
+            raise UserError("the desk keeps its queue in Redis: set DOUSE_REDIS__URL")
         log.info("DOUSE_REDIS__URL is not set, so verdicts rest on scores alone")
     configure_torch(settings)
     moderator = Moderator(settings, store, scorer)
@@ -47,8 +50,11 @@ async def _serve(moderator: Moderator, records: Records | None, access: Access) 
     probes = probe_routes(alive=lambda: True, ready=lambda: not stopping.is_set())
     traffic = Traffic(settings.timeout)
     logging.getLogger("aiohttp.server").addFilter(_is_our_fault)
+    app = application(moderator, records, access, probes, traffic)
+    if moderator.queue:
+        DeskPages(moderator, moderator.queue, access).mount(app, traffic)
     runner = web.AppRunner(
-        application(moderator, records, access, probes, traffic),
+        app,
         access_log=None,  # A request's line may hold the key.
         handler_cancellation=True,
         keepalive_timeout=settings.idle_timeout,

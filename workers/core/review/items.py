@@ -8,7 +8,7 @@ import orjson
 from ....schemas.comment import Comment
 from ....schemas.settings import LabelPoints
 from ....schemas.wire import encode
-from ..findings import Assessment, Finding
+from ..findings import Assessment, Finding, Match
 from ..history.entries import fingerprint
 from ..prepare.body import MAX_TEXT_LENGTH, Body
 
@@ -45,12 +45,12 @@ def pack(assessment: Assessment) -> str:
         "written_at": [comment.created_at, comment.updated_at],
         "text": body.text[:MAX_TEXT_LENGTH],
         "quotes": [quote for quote in body.quotes if quote[0] < MAX_TEXT_LENGTH],
-        "links": body.hrefs[:20],
+        "links": [(start, target[:200]) for start, target in body.hrefs[:20]],
         "digest": assessment.text_digest,
         "model": assessment.model,
         "language": assessment.language,
         "scores": assessment.scores,
-        "findings": [finding[:6] for finding in _acting(assessment)],
+        "findings": [(*f[:6], f.match and f.match[:7]) for f in _acting(assessment)],
     }
     return encode(item).decode()
 
@@ -64,7 +64,7 @@ def unpack(packed: bytes) -> Assessment:
         item["digest"],
         item["model"],
         item["scores"],
-        [Finding(*finding) for finding in item["findings"]],
+        [Finding(*f)._replace(match=m and Match(*m)) for *f, m in item["findings"]],
         item["language"],
         body=Body(item["text"], "", "", [*map(tuple, item["quotes"])], item["links"]),
     )

@@ -224,6 +224,9 @@ function jobs.rule()
 end
 
 function jobs.hold()
+  -- A tab's last poll may arrive after the news that it has closed.
+  if call('GET', 'closed:' .. job.tab) then return {{}, {}, 0} end
+  if job.closing then call('SET', 'closed:' .. job.tab, 1, 'PX', job.lease) end
   for _, key in ipairs(call('SMEMBERS', 'tab:' .. job.tab)) do
     if call('GET', 'claim:' .. key) == job.tab then call('DEL', 'claim:' .. key) end
   end

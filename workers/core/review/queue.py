@@ -13,6 +13,7 @@ from ....schemas.decision import Decision
 from ....schemas.settings import Settings
 from ....schemas.wire import encode
 from ..findings import Assessment
+from ..redis_scripts import ScriptRunner
 from .feed import Feed
 from .items import address, author_key, filing, pack, unpack
 from .keys import DAY, DeskKeys
@@ -20,7 +21,7 @@ from .keys import DAY, DeskKeys
 LEASE_SECONDS = 60.0
 OLDEST_EVERY = 5
 """One item in this many is the oldest, whatever its rank."""
-_SCRIPT = Path(__file__).with_name("queue.lua").read_text()
+_SCRIPT = Path(__file__).with_name("queue.lua").read_bytes()
 _AT_ONCE = 500
 
 
@@ -44,6 +45,19 @@ class Ruled(NamedTuple):
     """`decision`, `at` and perhaps `label` and `moderator`. None while it awaits one."""
 
 
+class RulingCounts(NamedTuple):
+    uphold: int
+    pardon: int
+
+
+class SourceRulings(NamedTuple):
+    kind: str
+    """`rule` or `model`."""
+    name: str
+    recent: RulingCounts
+    earlier: RulingCounts
+
+
 class Figures(NamedTuple):
     review: int
     block: int
@@ -53,13 +67,24 @@ class Figures(NamedTuple):
     earlier: Counter[str]
     """The 28 days before."""
 
+    @property
+    def rulings(self) -> list[SourceRulings]:
+        names = {name.partition("|")[2] for name in self.recent | self.earlier}
+        rows = []
+        for source in sorted(name for name in names if "|" in name):
+            periods = (self.recent, self.earlier)
+            counts = (RulingCounts(p[f"uphold|{source}"], p[f"pardon|{source}"]) for p in periods)
+            kind, _, name = source.partition("|")
+            rows.append(SourceRulings(kind, name, *counts))
+        return rows
+
 
 class ReviewQueue(DeskKeys):
     """Any number of threads and processes may share one."""
 
     def __init__(self, client: Any, settings: Settings) -> None:
         super().__init__(client, settings)
-        self._script = client.register_script(_SCRIPT)
+        self._script = ScriptRunner(client, settings)
         self.feed = Feed(client, settings)
 
     def add(self, assessments: Sequence[Assessment]) -> None:
@@ -108,10 +133,11 @@ class ReviewQueue(DeskKeys):
         want: int,
         keep: Mapping[str, str] = {},
         skipped: Sequence[str] = (),
+        closing: bool = False,
     ) -> Held:
         """Renews a tab's claims on `keep` (digests by key), frees its others, and claims more."""
         job = {"filter": [*view], "keep": keep, "skipped": skipped, "oldest_every": OLDEST_EVERY}
-        texts, lost, waiting = self._run("hold", tab=tab, want=want, **job)
+        texts, lost, waiting = self._run("hold", tab=tab, want=want, closing=closing, **job)
         return Held([*map(unpack, texts)], [key.decode() for key in lost], waiting)
 
     def rule(
@@ -176,8 +202,9 @@ class ReviewQueue(DeskKeys):
         job |= {"capacity": desk.capacity, "memory": str(self._memory)}
         for field, seconds in (("retention", desk.retention), ("lease", LEASE_SECONDS)):
             job[field] = str(math.ceil(seconds * 1000))
-        with self._reporting_failure():
-            return self._script([self._prefix], [encode(job)])
+        keys, durable = [self._prefix.encode()], name not in ("hold", "measure")
+        [(_, reply)] = self._script.run(_SCRIPT, keys, lambda _: encode(job), durable=durable)
+        return reply
 
 
 def _ruling(decision: Decision) -> dict[str, Any]:

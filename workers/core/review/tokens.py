@@ -25,5 +25,9 @@ class Tokens(DeskKeys):
         return {moderator.decode(): digest for moderator, digest in found.items()}
 
 
+def is_name(moderator: str) -> bool:
+    return 0 < len(moderator) <= 200 and moderator.isprintable() and moderator == moderator.strip()
+
+
 def token_digest(token: str) -> bytes:
     return sha256(token.encode()).hexdigest().encode()

@@ -124,6 +124,8 @@ def test_a_claim_is_kept_skipped_freed_or_lapses(desk, monkeypatch):
     monkeypatch.undo()
     wait_for(lambda: desk.take("c"), "the claim to lapse", 10)
     assert desk.queue.hold("b", Filter(), 0, keep).lost == [*keep]
+    desk.queue.hold("c", Filter(), 0, closing=True)
+    assert desk.take("c") == [] and desk.take("d") == ["1"]
 
 
 def test_an_edit_replaces_its_item(desk):
@@ -266,7 +268,7 @@ def test_its_keys_share_one_slot_of_a_cluster(tmp_path):
     with RedisServer(tmp_path, *options) as server, redis.Redis.from_url(server.url) as node:
         node.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
         wait_for(lambda: b"state:ok" in node.execute_command("CLUSTER", "INFO"), "the cluster")
-        desk = Desk(server.url)
+        desk = Desk(server.url.replace("redis:", "redis+cluster:"), DOUSE_REDIS__REPLICAS="0")
         work_through(desk)
         keys = node.keys()
         assert len({node.execute_command("CLUSTER", "KEYSLOT", key) for key in keys}) == 1

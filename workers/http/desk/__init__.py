@@ -1,0 +1,1 @@
+"""The moderators' desk: the pages under /desk."""

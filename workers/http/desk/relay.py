@@ -1,0 +1,93 @@
+"""Passes the desk's rulings on to authors' records and to Kafka, and keeps its metrics fresh."""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import partial
+from threading import Event, Thread
+
+from ....schemas.decision import Decision
+from ....schemas.errors import UserError
+from ....schemas.escalation import Escalation
+from ...core.moderator import Moderator
+from ...core.review.feed import Reader
+from ...core.review.queue import ReviewQueue
+from ...observe import metrics
+from ...stream.admin import publisher
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 5.0
+"""For retries, and for rulings that another server took before it died."""
+
+
+class Relay:
+    """Its place in the feed is kept in Redis, so its threads may end at any moment."""
+
+    def __init__(self, moderator: Moderator, queue: ReviewQueue) -> None:
+        self._moderator, self._queue = moderator, queue
+        self._readers: dict[Reader, Callable[[list[Decision]], list[Escalation]]] = {}
+        self._readers["history"] = self._apply
+        if "brokers" in moderator.settings.kafka.model_fields_set:
+            self._readers["kafka"] = self._publish
+        else:
+            log.warning("DOUSE_KAFKA__BROKERS is not set, so rulings go only to /v1/rulings")
+        self._wakes = [Event() for _ in self._readers]
+        self._overflowed = 0
+
+    def start(self) -> None:
+        steps = [partial(self._queue.feed.deliver, *pair) for pair in self._readers.items()]
+        for step, wake in zip([*steps, self._measure], [*self._wakes, Event()], strict=True):
+            Thread(None, _repeat, "desk", (step, wake), daemon=True).start()
+
+    def wake(self) -> None:
+        for wake in self._wakes:
+            wake.set()
+
+    def _apply(self, decisions: list[Decision]) -> list[Escalation]:
+        escalations = self._moderator.decide(decisions)
+        if "kafka" not in self._readers:  # Or the worker counts them.
+            metrics.DECISIONS.inc(len(decisions))
+            metrics.count_outcome([], escalations)
+        return escalations
+
+    def _publish(self, decisions: list[Decision]) -> list[Escalation]:
+        """The worker that reads them publishes their escalations."""
+        settings = self._moderator.settings
+        with publisher(settings) as send:
+            for decision in decisions:
+                key = (decision.author_id or decision.id).encode()
+                send(settings.topics.decisions, key, decision.model_dump_json().encode())
+        return []
+
+    def _measure(self) -> None:
+        figures, feed = self._queue.figures(), self._queue.feed
+        feed.trim([*self._readers])
+        metrics.DESK_UNDELIVERED.set(feed.undelivered_seconds([*self._readers]))
+        metrics.DESK_WAITING.labels("review").set(figures.review)
+        metrics.DESK_WAITING.labels("block").set(figures.block)
+        metrics.DESK_AGE.set(figures.oldest_seconds)
+        for cause in ("overflow", "expiry"):
+            metrics.DESK_DROPPED.labels(cause).set(figures.recent[f"dropped|{cause}"])
+        metrics.DESK_RULINGS.clear()
+        for row in figures.rulings:
+            for period in ("recent", "earlier"):
+                for decision, count in getattr(row, period)._asdict().items():
+                    metrics.DESK_RULINGS.labels(row.kind, row.name, decision, period).set(count)
+        if (overflowed := figures.recent["dropped|overflow"]) > self._overflowed:
+            log.warning("the desk's queue is full (DOUSE_DESK__CAPACITY): its mildest are dropped")
+        self._overflowed = overflowed
+
+
+def _repeat(step: Callable[[], None], wake: Event) -> None:
+    quiet_until = 0.0
+    while True:
+        wake.clear()
+        try:
+            step()
+        except Exception as error:
+            if time.monotonic() > quiet_until:
+                is_bug = not isinstance(error, UserError)
+                log.warning("the desk will try again: %s", error, exc_info=is_bug)
+                quiet_until = time.monotonic() + 60
+        wake.wait(_POLL_SECONDS)
