@@ -27,6 +27,7 @@ COMMANDS = {
     "train": Command("train", "Train or fine-tune a model."),
     "evaluate": Command("evaluate", "Measure models on labelled comments."),
     "history": Command("history", "Show or change an author's record."),
+    "desk": Command("desk", "Let moderators in to the desk, and export their rulings."),
     "tail": Command("stream", "Watch verdicts and escalations."),
     "status": Command("inspect", "Check Kafka, Redis and the workers' lag."),
     "redrive": Command("stream", "Send dead letters back to their topic."),
