@@ -9,7 +9,7 @@ import pytest
 from douse.workers.core.history.record import AuthorRecord
 from douse.workers.core.history.store import LocalStore
 from douse.workers.core.moderator import Moderator
-from douse.workers.stream import admin
+from douse.workers.stream import group_status
 from support import chaos
 from support.deployment import Deployment
 from support.scripted import SCRIPTED_WORKER, scripted_moderator
@@ -120,7 +120,7 @@ def test_workers_wait_for_redis_through_a_rebalance(apache_kafka, own_redis, tmp
             assert staying.get("/healthz")[0] == 200
             assert staying.metric("douse_waiting", service="redis") == 1
             assert not deployment.records("results")
-            assert admin.backlog(deployment.settings).records == len(comments)
+            assert group_status.backlog(deployment.settings).records == len(comments)
         assert_accounted_for(deployment, comments)
         assert staying.metric("douse_waiting", service="redis") == 0
 

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from douse.workers.stream import admin
+from douse.workers.stream import admin, group_status
 from support.chaos import configure_topic
 from support.scripted import SCRIPTED_WORKER
 from support.tools import wait_for
@@ -35,6 +35,33 @@ def test_compressed_and_transactional_producers(deployment):
     deployment.start_worker(SCRIPTED_WORKER)
     deployment.drain()
     assert ids(deployment.read("results")) == ids(expected + comments("committed", 20))
+
+
+@pytest.mark.parametrize("codec", ["snappy", "lz4", "zstd"])
+def test_tail_and_redrive_read_topics_that_the_broker_compresses(deployment, douse, codec):
+    for role in ("results", "dead"):
+        configure_topic(deployment, role, "compression.type", codec)
+    producer = deployment.producer(**{"compression.type": codec})
+    deployment.produce([{"id": "x" * 500, "action": "allow"}], "results", producer)
+    source = {"topic": deployment.topic("comments"), "partition": 0, "offset": 0, "timestamp": 1}
+    headers = [(f"douse.{name}", str(value)) for name, value in (source | {"cause": "?"}).items()]
+    deployment.produce([b"y" * 500], "dead", producer, headers=headers)
+    assert "x" * 500 in douse("tail", "--no-follow", "--json", env=deployment.env).stdout
+    assert "Sent 1 " in douse("redrive", env=deployment.env).stdout
+    assert deployment.records("comments", 1)[0].value() == b"y" * 500
+
+
+def test_a_record_without_a_timestamp_is_not_late(deployment, douse):
+    with admin.publisher(deployment.settings) as send:
+        for value in (b'{"id": "undated", "text": "fine"}', b"unreadable"):
+            send(deployment.topic("comments"), b"k", value, timestamp_ms=-1)
+    assert {record.timestamp()[1] for record in deployment.records("comments", 2)} == {-1}
+    worker = deployment.start_worker(SCRIPTED_WORKER, DOUSE_FALLBACK__SHED_AFTER="1h")
+    assert deployment.read("results", 1)[0]["degraded"] == []
+    deployment.drain()
+    assert worker.metric("douse_comments_total") == 1
+    assert worker.metric("douse_delay_seconds_sum") == 0
+    assert "Sent 1 " in douse("redrive", env=deployment.env).stdout
 
 
 def test_a_header_whose_name_is_not_text(deployment):
@@ -98,7 +125,7 @@ def test_a_flood_of_dead_letters_stops_the_worker_and_redrive_recovers_them(depl
     assert worker.process.wait(120) == 2
     assert "missing text" in worker.log.splitlines()[-1]
     assert "DOUSE_DEAD__MAX_SHARE=off" in worker.log.splitlines()[-1]
-    assert admin.backlog(deployment.settings).records == 1500
+    assert group_status.backlog(deployment.settings).records == 1500
 
     worker = deployment.start_worker(SCRIPTED_WORKER, DOUSE_DEAD__MAX_SHARE="off")
     deployment.drain()

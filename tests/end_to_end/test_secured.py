@@ -1,6 +1,7 @@
 """TLS, SASL and ACLs, against the real servers."""
 
 import subprocess
+import time
 
 import pytest
 
@@ -8,6 +9,7 @@ from douse.workers.stream import admin
 from support.deployment import Deployment
 from support.scripted import SCRIPTED_WORKER
 from support.servers import KafkaServer, RedisServer
+from support.token_server import TokenServer
 from support.tools import free_port, require
 
 PASSWORD = "hunter2-secret"
@@ -41,6 +43,13 @@ def secured(tmp_path_factory, pem):
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:ANONYMOUS;User:CN=douse;User:douse",
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "listener.name.oauth.sasl.enabled.mechanisms": "OAUTHBEARER",
+        # Kafka's own validator of unsigned tokens. It checks their subject, scope and expiry.
+        "listener.name.oauth.oauthbearer.sasl.jaas.config": (
+            f"{module}.oauthbearer.OAuthBearerLoginModule required "
+            'unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";'
+        ),
+        "listener.name.oauth.oauthbearer.connections.max.reauth.ms": 3_600_000,
     }
     for listener in ("sasl", "sasltls"):
         config[f"listener.name.{listener}.plain.sasl.jaas.config"] = (
@@ -52,6 +61,7 @@ def secured(tmp_path_factory, pem):
                 f"{module}.scram.ScramLoginModule required;"
             )
     listeners = {"TLS": "SSL", "MUTUAL": "SSL", "SASL": "SASL_PLAINTEXT", "SASLTLS": "SASL_SSL"}
+    listeners["OAUTH"] = "SASL_SSL"
     users = [f"--add-scram=SCRAM-SHA-{n}=[name=douse,password={PASSWORD}]" for n in (256, 512)]
     with KafkaServer(tmp_path_factory.mktemp("secured"), listeners, config, users) as server:
         yield server
@@ -99,6 +109,46 @@ def test_kafka(secured, pem, redis_url, tmp_path, access):
         assert_it_moderates(deployment, kafka_env(secured, pem, *access))
 
 
+def oauth_env(secured, pem, tokens, **more):
+    values = {"TOKEN_URL": tokens.url, "SCOPE": "kafka", "SASL_EXTENSIONS": "pool=p-1"}
+    return kafka_env(secured, pem, "OAUTH", "OAUTHBEARER", **values | more)
+
+
+def test_oauth_outlasts_its_tokens_and_their_provider(secured, pem, redis_url, tmp_path, douse):
+    with (
+        TokenServer("douse", PASSWORD, lifetime=4) as tokens,
+        Deployment(secured, redis_url, tmp_path) as deployment,
+    ):
+        env = oauth_env(secured, pem, tokens)
+        assert_it_moderates(deployment, env)
+        [worker] = deployment.workers
+        tokens.is_down = True
+        time.sleep(tokens.lifetime)
+        deployment.produce([{"id": 2, "text": "fine"}])
+        worker.wait_for_log("no token from DOUSE_KAFKA__TOKEN_URL: it answered 503")
+        assert len(deployment.records("results")) == 1
+        tokens.is_down = False
+        assert {verdict["id"] for verdict in deployment.read("results", 2)} == {"1", "2"}
+        assert not any(token in worker.log for token in tokens.issued)
+
+        tokens.lifetime, tokens.issued = 600, []
+        for command in (["status"], ["tail", "--no-follow"], ["redrive"]):
+            result = douse(*command, env=deployment.env | env)
+            assert result.returncode == 0, result.stderr
+        assert len(tokens.issued) <= 4, "one for each process, the worker included"
+
+
+def test_a_wrong_oauth_secret_scope_or_address_gets_one_line(secured, pem, redis_url, douse):
+    with TokenServer("douse", PASSWORD) as tokens:
+        for wrong, words in [
+            ({"PASSWORD": "wrong-secret"}, "answered 401"),
+            ({"TOKEN_URL": tokens.url + "/page"}, "no access_token"),
+            ({"SCOPE": "other"}, "Authentication"),
+        ]:
+            env = oauth_env(secured, pem, tokens, **wrong) | {"DOUSE_REDIS__URL": redis_url}
+            assert_refused(douse("worker", env=env), words)
+
+
 def test_a_worker_that_may_not_create_topics_runs_on_existing_ones(
     secured, pem, redis_url, tmp_path, douse
 ):
@@ -142,10 +192,3 @@ def test_redis_with_tls_and_an_acl_user(deployment, pem, douse):
         assert_it_moderates(deployment, {"DOUSE_REDIS__URL": url})
         wrong = {"DOUSE_REDIS__URL": url.replace(PASSWORD, "wrong-secret")}
         assert_refused(douse("worker", env=deployment.env | wrong), "password")
-
-
-def test_redis_cluster_is_refused(tmp_path, douse):
-    require("redis-server")
-    cluster = ["--cluster-enabled", "yes", "--cluster-port", free_port()]
-    with RedisServer(tmp_path / "redis", *cluster) as server:
-        assert_refused(douse("worker", env={"DOUSE_REDIS__URL": server.url}), "is a cluster")

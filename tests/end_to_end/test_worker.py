@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from douse.schemas.escalation import Escalation
 from douse.schemas.verdict import Verdict
-from douse.workers.stream import admin
+from douse.workers.stream import admin, group_status
 from support.deployment import Deployment
 from support.scripted import SCRIPTED_WORKER
 
@@ -54,7 +54,7 @@ def test_the_shipped_model_judges_and_escalates(deployment):
     assert worker.metric("douse_score_count", label="insult") == 11
     assert "idiot" not in worker.get("/metrics")[1] + worker.log
     assert worker.stop() == 0
-    assert admin.backlog(deployment.settings).records == 0
+    assert group_status.backlog(deployment.settings).records == 0
 
 
 def test_bad_input_costs_no_neighbour_its_verdict(deployment):

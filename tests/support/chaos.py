@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import redis
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from douse.workers.core.history.store import LocalStore
 
@@ -27,7 +27,7 @@ from .traffic import reconcile, traffic
 def configure_topic(deployment, role, name, value):
     entry = ConfigEntry(name, str(value), incremental_operation=AlterConfigOpType.SET)
     resource = ConfigResource("topic", deployment.topic(role), incremental_configs=[entry])
-    client = AdminClient({"bootstrap.servers": deployment.broker.address, "log_level": 0})
+    client = deployment.admin_client()
     client.incremental_alter_configs([resource])[resource].result()
 
 

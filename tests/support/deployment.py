@@ -11,11 +11,12 @@ import uuid
 from pathlib import Path
 
 from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from douse.schemas.environment import settings_from
 from douse.workers.core.history.redis_store import RedisStore
-from douse.workers.stream import admin
+from douse.workers.stream import admin, group_status
 
 from .tools import free_port, wait_for
 
@@ -124,6 +125,14 @@ class Deployment:
         admin.ensure_topics(self.settings)
         return self
 
+    def admin_client(self):
+        return AdminClient({"bootstrap.servers": self.broker.address, "log_level": 0})
+
+    def delete_topic(self, role):
+        client, topic = self.admin_client(), self.topic(role)
+        client.delete_topics([topic])[topic].result()
+        wait_for(lambda: topic not in client.list_topics().topics, "the topic to go")
+
     def producer(self, **config):
         options = {"bootstrap.servers": self.broker.address, "partitioner": "murmur2_random"}
         options |= {"message.max.bytes": 10**8, "log_level": 0, "enable.idempotence": True}
@@ -169,7 +178,7 @@ class Deployment:
     def drain(self, timeout=120):
         """Waits until the group has committed every comment."""
         wait_for(
-            lambda: admin.backlog(self.settings).records == 0 or time.sleep(0.2),
+            lambda: group_status.backlog(self.settings).records == 0 or time.sleep(0.2),
             lambda: f"no lag:\n{self.logs}",
             timeout,
         )

@@ -16,7 +16,7 @@ from ...schemas.verdict import Verdict
 from ..core.fallback import load_chosen
 from ..core.history.redis_store import RedisStore
 from ..core.policy import Policy, require_labels
-from ..stream import admin
+from ..stream import admin, group_status
 from .options import Device, Json, Model
 
 
@@ -67,9 +67,11 @@ def status() -> None:
                 state = f"{count} partitions" if count else "missing: a worker creates it"
                 print(f"topic   {topic}: {state}")
         if settings.topics.comments in existing:
-            backlog = admin.backlog(settings)
+            backlog = group_status.backlog(settings)
             note = " (it has committed nothing yet)" if backlog.is_new else ""
             print(f"lag     {backlog.records} comments for the group {settings.group}{note}")
+            for loss in backlog.losses:
+                print(f"LOST    {loss}")
     except UserError as error:
         print(f"kafka   FAILED  {error}")
         failed = True

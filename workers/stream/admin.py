@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.admin import ConfigResource, ConfigResourceType
@@ -18,21 +18,14 @@ from kafka.structs import OffsetAndMetadata, TopicPartition
 
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
-from .connection import client_options
+from .connection import MAX_RECORD_BYTES, MAX_REQUEST_BYTES, client_options
+from .resets import TopicId
 
-MAX_RECORD_BYTES = 64 * 2**20
-"""The clients' own limit, set high so that the broker's is the one that counts."""
 _DEAD_LETTER_HEADROOM = 2**16
+_RECORD_OVERHEAD = 100
 _CONNECT_MS = 5000
 # A broker that refuses a login can close the socket before its reason is read.
 _HUNG_UP = "the broker hung up. Authentication or TLS settings are the usual cause"
-
-
-class Backlog(NamedTuple):
-    records: int
-    partitions: int
-    is_new: bool
-    """The group has never committed an offset."""
 
 
 class _FirstLoggedError(logging.Handler):
@@ -52,10 +45,12 @@ def connected(client: type, settings: Settings, **options: Any) -> Iterator[Any]
     """A kafka-python client, whose failures become one line for the user."""
     library_log, logged = logging.getLogger("kafka"), _FirstLoggedError()
     library_log.propagate = False
-    library_log.addHandler(logged)
     options |= client_options(settings.kafka)
+    if provider := options.get("sasl_oauth_token_provider"):
+        provider.token()  # The client would hide why there is none.
     if version := settings.kafka.version:
         options["api_version"] = tuple(map(int, version.split(".")))
+    library_log.addHandler(logged)
     try:
         with closing(client(bootstrap_timeout_ms=_CONNECT_MS, **options)) as opened:
             library_log.removeHandler(logged)
@@ -108,10 +103,13 @@ def publisher(settings: Settings) -> Iterator[Callable[..., None]]:
 
         def send(topic: str, key: bytes | None, value: bytes, **extras: Any) -> None:
             nonlocal unflushed
-            producer.send(topic, key=key, value=value, **extras).add_errback(failures.append)
-            # The producer's own queue has no bound.
-            if (unflushed := unflushed + len(value) + 500) > 2**24:
+            size = len(key or b"") + len(value) + _RECORD_OVERHEAD
+            size += sum(len(name) + len(header) for name, header in extras.get("headers") or ())
+            # The producer's own queue has no bound, and it sends as much as it can at once.
+            if unflushed + size > MAX_REQUEST_BYTES:
                 flush()
+            producer.send(topic, key=key, value=value, **extras).add_errback(failures.append)
+            unflushed += size
 
         yield send
         flush()
@@ -160,22 +158,11 @@ def _dead_letter_config(admin: Any, settings: Settings) -> dict[str, str]:
     return config | {limit: str(min(largest + _DEAD_LETTER_HEADROOM, 2**31 - 1))}
 
 
-def backlog(settings: Settings, *, skip_if_new: bool = False) -> Backlog:
-    """The comments that the group has yet to finish.
-
-    A new group that is to start at the end commits the end now. Left to the consumer's reset
-    rule, a crash before the first commit would skip the comments that came in between.
-    """
-    with reader(settings, settings.group) as consumer:
-        assigned = partitions(consumer, settings.topics.comments)
-        committed = {partition: consumer.committed(partition) for partition in assigned}
-        starts, ends = consumer.beginning_offsets(assigned), consumer.end_offsets(assigned)
-        is_new = all(offset is None for offset in committed.values())
-        if is_new and skip_if_new:
-            commit(consumer, ends)
-            committed = ends
-    waiting = sum(max(0, ends[p] - max(starts[p], committed[p] or 0)) for p in assigned)
-    return Backlog(waiting, len(assigned), is_new)
+def input_topic_ids(admin: Any, settings: Settings) -> dict[str, TopicId]:
+    described = admin.describe_topics([settings.topics.comments, settings.topics.decisions])
+    ids = {t["name"]: t["topic_id"] for t in described if not t["error_code"] and t.get("topic_id")}
+    cluster = admin.describe_cluster()["cluster_id"] if ids else None
+    return {topic: TopicId(str(cluster), str(id)) for topic, id in ids.items()}
 
 
 def commit(consumer: Any, offsets: dict[TopicPartition, int]) -> None:
@@ -197,5 +184,5 @@ def follow(
         for partition, end in ends.items():
             consumer.seek(partition, end)
     while forever or any(consumer.position(p) < ends[p] for p in assigned):
-        for partition, records in consumer.poll(timeout_ms=500, max_records=2000).items():
+        for partition, records in consumer.poll(timeout_ms=500, max_records=100).items():
             yield from (r for r in records if forever or r.offset < ends[partition])

@@ -17,7 +17,7 @@ def dead_letter(fetched: Fetched, cause: str) -> Outgoing:
         "topic": topic,
         "partition": partition,
         "offset": record.offset,
-        "timestamp": record.timestamp,
+        "timestamp": record.timestamp or -1,
         "cause": cause,
     }
     ours = [(HEADER_PREFIX + name, str(value).encode()) for name, value in source.items()]

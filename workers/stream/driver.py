@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any, cast
 
 import faust
-from aiokafka.errors import ConsumerStoppedError, KafkaError
+from aiokafka.errors import CommitFailedError, ConsumerStoppedError, KafkaError
 from faust.transport.drivers import aiokafka as stock
 from faust.types import TP, Message
 from mode import CrashingSupervisor
@@ -28,7 +28,6 @@ log = logging.getLogger(__name__)
 # A Faust service would otherwise log its every step under this module's name.
 _FAUST_LOG = logging.getLogger("faust")
 
-_BATCH_BYTES = 2**22
 _RECHECK_SECONDS = 0.1
 _DRAIN_SECONDS = 5.0
 _COMMIT_SECONDS = 2.0
@@ -39,9 +38,9 @@ class BatchApp(faust.App):
 
     logger = _FAUST_LOG
 
-    def __init__(self, settings: Settings, max_batch: int) -> None:
+    def __init__(self, settings: Settings, max_records: int, max_bytes: int) -> None:
         self.settings = settings
-        self.max_batch = max_batch
+        self.max_records, self.max_bytes = max_records, max_bytes
         super().__init__(
             settings.group,
             agent_supervisor=CrashingSupervisor,
@@ -153,7 +152,7 @@ class BatchConsumer(stock.Consumer):
         while not (self.should_stop or fetcher.should_stop):
             if not self.tracker.open:
                 self.mark_alive()
-            if not (self._may_fetch and self.flow_active and (room := self._room())):
+            if not (self._may_fetch and self.flow_active and min(room := self._room()) > 0):
                 await self._wait_for_change()
                 continue
             epoch = self._epoch
@@ -162,11 +161,18 @@ class BatchConsumer(stock.Consumer):
                     await self._client.rewind()
                     rewound_for, ends = epoch, {}
                     continue
-                batch = await self._client.fetch(room)
+                if self._client.needs_rewind:
+                    await self._prepare_rewind()
+                    continue
+                batch = await self._client.fetch(*room)
             except UnicodeDecodeError:
                 log.warning("a header's name is not UTF-8: changing to a slower, lenient parser")
                 parse_headers_leniently()
                 self._start_over(may_fetch=self._may_fetch)
+                continue
+            except (TimeoutError, CommitFailedError):
+                log.warning("waiting, and nothing is lost: Kafka does not give the group's offsets")
+                await self._wait_for_change()
                 continue
             except (KafkaError, ConsumerStoppedError, AssertionError):
                 if epoch == self._epoch and self._may_fetch:
@@ -178,12 +184,18 @@ class BatchConsumer(stock.Consumer):
                 if self.tracker.add(batch):
                     await self.callback(self._as_message(batch))
 
-    def _room(self) -> int:
-        """One batch fills while another is scored. It needs no timer: batches grow with load."""
-        most: int = cast(BatchApp, self.app).max_batch
-        if not (waiting := self.tracker.waiting):
-            return most
-        return most - len(waiting.records) if waiting.size < _BATCH_BYTES else 0
+    async def _prepare_rewind(self) -> None:
+        """Lets the open batches finish first, since their records may be gone from Kafka."""
+        if self.tracker.open:
+            await self._wait_for_change()
+            return
+        await self.force_commit()
+        self._start_over(may_fetch=self._may_fetch)
+
+    def _room(self) -> tuple[int, int]:
+        """In records and bytes. One batch fills while another is scored, so they grow with load."""
+        app, waiting = cast(BatchApp, self.app), self.tracker.waiting or Batch([], {})
+        return app.max_records - len(waiting.records), app.max_bytes - waiting.size
 
     def _as_message(self, batch: Batch) -> Message:
         tp = TP(*next(iter(batch.ends)))
@@ -231,9 +243,8 @@ class BatchConsumer(stock.Consumer):
         batches, offsets = list(self.tracker.uncommitted), dict(self.tracker.committable)
         if not (batches and offsets):
             return False
-        commit = self._client.commit(offsets)
         try:
-            await asyncio.wait_for(asyncio.shield(commit), _COMMIT_SECONDS)
+            await asyncio.wait_for(self._client.commit_offsets(offsets), _COMMIT_SECONDS)
         except (KafkaError, TimeoutError) as error:
             # Nothing is lost: the next commit covers these too, or they are delivered again.
             log.warning("could not commit offsets (%s)", type(error).__name__)

@@ -15,6 +15,13 @@ Outgoing = tuple[bytes | None, Any, list[tuple[str, bytes | None]]]
 """Key, value and headers. A value that is a dict is sent as JSON."""
 
 
+def size_of(record: ConsumerRecord[bytes, bytes]) -> int:
+    size = len(record.key or b"") + len(record.value or b"")
+    for name, value in record.headers:
+        size += len(name) + len(value or b"")
+    return size
+
+
 class _Bytes(bytearray):
     def __getitem__(self, place: Any) -> Any:
         found = super().__getitem__(place)

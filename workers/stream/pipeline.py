@@ -58,6 +58,7 @@ class Pipeline:
             self._history.hold_back_decisions(batch)
             return
         stamps = np.array([record.timestamp or 0 for _, record in batch.records]) / 1000
+        stamps = stamps[stamps > 0]  # A producer may leave the timestamp unset, as -1.
         while True:
             judging = self._thread.submit(self._judge, batch, self._should_shed(stamps))
             try:
@@ -113,7 +114,7 @@ class Pipeline:
 
     def _should_shed(self, stamps: NDArray[np.float64]) -> bool:
         limit = self._settings.fallback.shed_after
-        shed = limit is not None and bool(time.time() - stamps.max() > limit)
+        shed = bool(limit and stamps.size and time.time() - stamps.max() > limit)
         if shed != self._shedding:
             log.warning("shedding load to the fallback" if shed else "caught up: shedding no more")
             metrics.SHEDDING.set(shed)

@@ -40,13 +40,13 @@ def send_back(settings: Settings) -> Redriven:
                         "{topic}, partition {partition}, offset {offset}".format(**source)
                     )
                     continue
-                timestamp = int(source["timestamp"])
+                timestamp = int(source["timestamp"]) if source["timestamp"].isdecimal() else None
                 send(
                     source["topic"],
                     letter.key,
                     letter.value,
                     headers=[(name, value or b"") for name, value in letter.headers[:-5]],
-                    timestamp_ms=timestamp if timestamp > 0 else None,
+                    timestamp_ms=timestamp or None,
                 )
                 sent += 1
         if done:

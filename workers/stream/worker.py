@@ -17,7 +17,7 @@ from ..core.moderator import Moderator
 from ..observe import metrics
 from ..observe.probes import probe_routes, serve_probes
 from ..process import configure_torch
-from . import admin
+from . import admin, group_status
 from .driver import BatchApp, BatchConsumer, Undecoded
 from .memory import manage_memory
 from .offsets import Batch
@@ -30,7 +30,9 @@ log = logging.getLogger(__name__)
 _STOP_SECONDS = 9.0
 _SILENCE_SECONDS = 120.0
 _TYPICAL_LENGTH = 300
+_TYPICAL_RECORD_BYTES = 1500
 _BATCH_SECONDS = 1.0
+_MAX_BATCH_BYTES = 2**22
 
 
 def run_worker(settings: Settings) -> int:
@@ -50,7 +52,7 @@ def run_worker(settings: Settings) -> int:
         moderator.scorer.primary.name,
         moderator.scorer.fallback.name,
     )
-    backlog = admin.backlog(settings, skip_if_new=settings.kafka.start == "latest")
+    backlog = group_status.backlog(settings, skip_if_new=settings.kafka.start == "latest")
     log.info(
         "the %s %s faces a backlog of %d comments on %s",
         f"new group (starting at the {settings.kafka.start} offset)" if backlog.is_new else "group",
@@ -66,7 +68,8 @@ async def _consume(moderator: Moderator) -> int:
     settings, loop = moderator.settings, asyncio.get_running_loop()
     # A slow model gets small batches, so that a stop or a rebalance never waits long for one.
     affordable = _BATCH_SECONDS / (moderator.scorer.seconds_per_character * _TYPICAL_LENGTH)
-    app = BatchApp(settings, min(settings.kafka.max_batch, int(affordable) + 8))
+    max_bytes = min(_MAX_BATCH_BYTES, (int(affordable) + 8) * _TYPICAL_RECORD_BYTES)
+    app = BatchApp(settings, min(settings.kafka.max_batch, int(affordable) + 8), max_bytes)
     consumer = cast(BatchConsumer, app.consumer)
     producer = BatchProducer(settings.kafka)
     pipeline = Pipeline(moderator, producer, consumer.mark_alive)

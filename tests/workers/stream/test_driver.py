@@ -4,6 +4,7 @@ import inspect
 
 import faust
 import pytest
+from aiokafka import AIOKafkaClient
 from aiokafka.consumer import fetcher
 from faust.tables.recovery import Recovery
 from faust.transport.consumer import Fetcher
@@ -41,8 +42,9 @@ def test_each_override_still_overrides(ours, hooks):
         (stock.AIOKafkaConsumerThread._create_consumer, "._create_worker_consumer("),
         (Service.start, "._default_start()"),
         (fetcher.Fetcher._proc_fetch_request, " MemoryRecords("),
+        (AIOKafkaClient._md_synchronizer, "self._metadata_update("),
         (faust.App._consumer_wait_empty, ".wait_empty()"),
     ],
 )
-def test_faust_still_calls_it(caller, call):
+def test_the_library_still_calls_it(caller, call):
     assert call in inspect.getsource(caller)
