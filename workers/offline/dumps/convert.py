@@ -9,10 +9,12 @@ from typing import Any
 from ....models.data.sheet import as_id, as_text, parser_for
 from ....schemas.comment import COMMENT_FIELDS, BadMessage, Comment
 from ....schemas.wire import dig
+from ...core.prepare.debezium import ChangeReader, as_row
 from ...core.prepare.documents import Preparer
 from ...core.prepare.fields import WAS_ROUNDED, may_be_rounded
+from ...core.prepare.skips import Skip
 from ...core.prepare.times import DayFirst
-from .exports import Export
+from .exports import DEBEZIUM, Export
 from .rows import Rejected, Row, Skipped
 
 _NULL_CELLS = {"", "NULL", "null", "\\N", "NA", "N/A", "#N/A", "None", "<NA>"}
@@ -26,11 +28,13 @@ class Converter:
     def __init__(self, export: Export, day_first: DayFirst, *, untyped: bool, html: bool) -> None:
         self._skip, self._unescape, self._untyped = export.skip, export.unescape, untyped
         self._text_format = "html" if html or export.html else None
-        self._prepare = Preparer(strict=True, day_first=day_first).comment
+        self._prepare = Preparer(strict=True, day_first=day_first).prepare
+        self._has_events = export is DEBEZIUM
 
     def use(self, mapping: dict[str, str]) -> None:
         self._mapping = mapping
         self._fields = [pair for pair in mapping.items() if pair[0] in COMMENT_FIELDS]
+        self._changes = ChangeReader(dict(self._fields))
         labels = (pair for pair in mapping.items() if pair[0] not in COMMENT_FIELDS)
         self._labels = [(*pair, parser_for(*pair)) for pair in labels]
         self._get = dig if any("." in column for column in mapping.values()) else dict.get
@@ -42,20 +46,27 @@ class Converter:
         if self._skip and (reason := self._skip(record, self._mapping)):
             return Skipped(position, reason)
         try:
-            comment = self._comment(number, record)
-            return Row(position, comment, self._read_labels(record) if self._labels else {})
+            if self._has_events and (change := self._changes.recognise(record)):
+                values, row = self._changes.read(change, dict, None), change.after
+            else:
+                values, row = {f: self._get(record, column) for f, column in self._fields}, record
+            comment = values if isinstance(values, Skip) else self._comment(number, record, values)
+            if isinstance(comment, Skip):
+                return Skipped(position, comment.reason.replace("_", " "))
+            return Row(position, comment, self._read_labels(as_row(row)) if self._labels else {})
         except ValueError as error:
             raw = json.dumps(record, ensure_ascii=False, default=str)
             return Rejected(position, str(error), raw.encode(errors="backslashreplace").decode())
 
-    def _comment(self, number: int, record: dict[str, Any]) -> Comment:
-        values = {field: self._get(record, column) for field, column in self._fields}
+    def _comment(
+        self, number: int, record: dict[str, Any], values: dict[str, Any]
+    ) -> Comment | Skip:
         own_format = record.get("text_format")
         values["text_format"] = own_format if own_format in ("plain", "html") else self._text_format
         if self._unescape and values["text_format"] != "html" and type(values["text"]) is str:
             values["text"] = self._unescape(values["text"])
         if self._untyped:
-            values |= {f: _cell(f, values[f]) for f, _ in self._fields if f != "text"}
+            values |= {f: _cell(f, values.get(f)) for f, _ in self._fields if f != "text"}
         if (found := values.get("id")) in (None, "") or found != found:
             values["id"] = _stable_id(number, values)
         try:

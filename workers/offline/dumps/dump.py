@@ -12,9 +12,11 @@ from ....models.data.streams import Source
 from ....models.scorer import ModelError
 from ....schemas.errors import UserError
 from ....schemas.wire import dig
+from ...core.prepare.debezium import column_of
 from ...core.prepare.times import puts_day_first
+from .changes import change_columns
 from .convert import Converter
-from .exports import recognise
+from .exports import DEBEZIUM, recognise
 from .formats import read_contents
 from .mapping import DATE_ORDERS, check_fields, choose_columns, leaf_paths, usual_columns
 from .rows import Rejected, Row, Skipped
@@ -40,7 +42,10 @@ class Dump(closing["Dump"]):
         self._export = export = contents.export or recognise(_readable(first))
         self._sample = list(self._comments(first))
         self.format = export.name.format(contents.format)
-        self.mapping = self._choose_mapping(contents.columns or leaf_paths(_readable(self._sample)))
+        columns_in = leaf_paths
+        if export is DEBEZIUM:
+            self._fields, columns_in = {f: column_of(c) for f, c in fields.items()}, change_columns
+        self.mapping = self._choose_mapping(contents.columns or columns_in(_readable(self._sample)))
         self._day_first, self._position = DATE_ORDERS.get(fields.get("date_order", "")), 0
         self._converter = Converter(export, self._is_day_first, untyped=contents.untyped, html=html)
         self._rows = self._convert()
@@ -82,7 +87,10 @@ class Dump(closing["Dump"]):
             rows = chain(self._sample, self._comments(self._rest))
             for number, (self._position, record) in enumerate(rows):
                 if isinstance(record, Unreadable):
-                    yield Rejected(self._position, *record)
+                    if self._export is DEBEZIUM and record.raw == "null":
+                        yield Skipped(self._position, "tombstone")
+                    else:
+                        yield Rejected(self._position, *record)
                     continue
                 if may_grow and not keys.issuperset(record) and len(keys) < _MOST_KEYS:
                     keys.update(record)

@@ -8,6 +8,7 @@ from typing import Any
 
 from ....models.data.kaggle import impermium_text, is_impermium
 from ....schemas.wire import dig
+from .changes import recognise_change
 from .json_rows import LIST_KEYS
 
 Item = dict[str, Any]
@@ -86,7 +87,9 @@ def _fields(text: str, id_: str, author_id: str, created_at: str, **more: str) -
 
 
 ANY_OTHER = Export("{}")
+DEBEZIUM = Export("Debezium {}", recognise_change, comments=lambda event: [event])
 EXPORTS = (
+    DEBEZIUM,
     Export(
         "Reddit {}",
         lambda row: "subreddit" in row and "body" in row,

@@ -33,7 +33,7 @@ class Contents(NamedTuple):
 
 def read_contents(source: Source, fields: Mapping[str, str]) -> Contents:
     if source.head.startswith(b"PAR1"):
-        rows = ParquetRows(source, known_names(fields))
+        rows = ParquetRows(source, [*known_names(fields), "__op", "__deleted"])
         return Contents("Parquet", enumerate(rows, 1), rows.progress, rows.columns)
     start, text = source.start(), fields.get("text")
     if start.startswith("<"):
