@@ -3,6 +3,7 @@
     python benchmarks/replay.py rate COMMENTS     against the bare model, on one core
     python benchmarks/replay.py cores COMMENTS    on two cores against one
     python benchmarks/replay.py memory            at 200,000 and at 2,000,000 rows
+    python benchmarks/replay.py large             on very long texts, above an idle replay
 
 COMMENTS is any dump of real comments. Each distinct text is used once, under made-up authors and
 times, newest first, so that history is always part of the job. Use 100,000 comments or more: on
@@ -22,6 +23,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import orjson
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from douse.workers.offline.dumps import Row, read_dump
 
@@ -133,18 +136,34 @@ def memory(folder: Path, model: str, output: str) -> None:
     )
 
 
+def large(folder: Path, model: str, output: str) -> None:
+    """Idle is a replay of just enough short rows for every process to load the model."""
+    idle = replay(write_dump(folder / "idle.jsonl", short_texts(8000), 8000), model, 2, output)
+    sentence = "Thanks for part {} of this, which I read twice. "
+    texts = (sentence.format(number) * 320_000 for number in range(150))
+    dumps = {"150 rows of 15 MB": write_dump(folder / "rows.jsonl", texts, 150)}
+    path = dumps["Parquet, 10,000 texts of 100 kB"] = folder / "long.parquet"
+    table = pa.table({"text": [sentence.format(number) * 2000 for number in range(10_000)]})
+    pq.write_table(table, path)
+    del table
+    for name, dump in dumps.items():
+        peak = replay(dump, model, 2, output).megabytes
+        print(f"{name}: {peak:.0f} MB, {peak - idle.megabytes:.0f} MB above {idle.megabytes:.0f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("measure", choices=["rate", "cores", "memory"])
+    parser.add_argument("measure", choices=["rate", "cores", "memory", "large"])
     parser.add_argument("comments", type=Path, nargs="?")
     parser.add_argument("--model", default="fast")
-    parser.add_argument("--format", default="jsonl", help="of the output, for memory")
+    parser.add_argument("--format", default="jsonl", help="of the output, for memory and large")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        if arguments.measure == "memory":
-            memory(Path(name), arguments.model, f"out.{arguments.format}")
+        if arguments.measure in ("memory", "large"):
+            measure = memory if arguments.measure == "memory" else large
+            measure(Path(name), arguments.model, f"out.{arguments.format}")
             return
         if not arguments.comments:
             parser.error("name a dump of real comments")

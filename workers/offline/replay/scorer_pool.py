@@ -21,7 +21,8 @@ from .scorer_process import Part, assess_batch, start_process
 
 # macOS's own libraries do not survive a fork.
 _CONTEXT = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-_BATCH_CHARACTERS = 1 << 20
+_BATCH_BYTES = 1 << 20
+_PENDING_BYTES = 40 << 20
 _GPU_FACTOR = 16
 
 
@@ -34,8 +35,9 @@ class ScorerPool:
         # A batch is many objects and no cycles. Collecting less often saves a quarter of the time.
         gc.freeze()
         gc.set_threshold(100_000)
-        self._scale = _GPU_FACTOR if on_gpu else 1
-        self._rows = 100 if settings.model.startswith("hf:") else 2000
+        scale = _GPU_FACTOR if on_gpu else 1
+        self._most_rows = scale * (100 if settings.model.startswith("hf:") else 2000)
+        self._most_bytes = scale * _BATCH_BYTES
         # Unlike os.cpu_count, joblib heeds a container's quota.
         self._jobs = jobs or (1 if on_gpu else max(1, joblib.cpu_count() // settings.threads))
         self._executor = ProcessPoolExecutor(
@@ -46,12 +48,15 @@ class ScorerPool:
     def assess(self, rows: Iterable[Row]) -> Iterator[Part]:
         """A part for each batch, in order."""
         pending: deque[Future[Part]] = deque()
+        sizes: deque[int] = deque()
         try:
-            for number, batch in enumerate(self._batches(rows)):
+            for number, (batch, size) in enumerate(self._batches(rows)):
+                sizes.append(size)
+                while pending and (len(pending) >= 2 * self._jobs or sum(sizes) > _PENDING_BYTES):
+                    sizes.popleft()
+                    yield pending.popleft().result()
                 comments, labels = [row.comment for row in batch], [row.labels for row in batch]
                 pending.append(self._executor.submit(assess_batch, number, comments, labels))
-                while len(pending) > 2 * self._jobs:
-                    yield pending.popleft().result()
             yield from map(Future.result, pending)
         except BrokenExecutor:
             raise UserError(
@@ -61,16 +66,18 @@ class ScorerPool:
     def close(self) -> None:
         self._executor.shutdown(cancel_futures=True)
 
-    def _batches(self, rows: Iterable[Row]) -> Iterator[list[Row]]:
-        """At least one, so that even an empty replay learns its model's labels."""
-        batch, characters = [], 0
+    def _batches(self, rows: Iterable[Row]) -> Iterator[tuple[list[Row], int]]:
+        """With their sizes in bytes. At least one, so that an empty replay learns its model too."""
+        batch, size = [], 0
         for row in rows:
-            if max(len(batch) / self._rows, characters / _BATCH_CHARACTERS) >= self._scale:
-                yield batch
-                batch, characters = [], 0
             batch.append(row)
-            characters += len(row.comment.text)
-        yield batch
+            size += sys.getsizeof(row.comment.text)
+            if tags := row.comment.author_tags:
+                size += sum(map(sys.getsizeof, tags))
+            if len(batch) == self._most_rows or size >= self._most_bytes:
+                yield batch, size
+                batch, size = [], 0
+        yield batch, size
 
 
 def _uses_gpu(settings: Settings) -> bool:

@@ -44,10 +44,11 @@ class Part(NamedTuple):
     model: ModelUsed
     reused: bool
 
-    def read(self, *, whole: bool) -> list[Any]:
-        """The assessments. If `whole`, also their texts and their labels."""
-        with self.path.open("rb") as file:
-            return [pickle.load(file) for _ in range(3 if whole else 1)]
+
+def read_part(path: Path, *, whole: bool) -> list[Any]:
+    """The assessments. If `whole`, also their texts and their labels."""
+    with path.open("rb") as file:
+        return [pickle.load(file) for _ in range(3 if whole else 1)]
 
 
 def start_process(settings: Settings, folder: Path, on_gpu: bool) -> None:

@@ -21,7 +21,7 @@ from .files import Files
 from .flat import FlatFormat
 from .inputs import Inputs
 from .scorer_pool import ScorerPool
-from .scorer_process import Part
+from .scorer_process import read_part
 from .scratch import scratch_database
 from .summary_file import ReplaySummary
 from .timeline import Timeline
@@ -43,15 +43,17 @@ def replay_to_files(
         drafts.rejects.unlink(missing_ok=True)
         started_at = _first_start(files.work)
         timeline = Timeline(database, settings, started_at)
-        parts: list[Part] = []
+        parts: list[Path] = []
+        model: Any = None
         undated = reused = 0
         with closing(ScorerPool(settings, files.work, jobs)) as pool, progress("Scoring") as update:
-            for part in pool.assess(inputs.rows(drafts.rejects)):
-                [assessments] = part.read(whole=False)
+            for assessed in pool.assess(inputs.rows(drafts.rejects)):
+                part, model, was_scored = assessed
+                [assessments] = read_part(part, whole=False)
                 timeline.add(assessments)
                 parts.append(part)
                 undated += sum(bool(a.comment.author_id and not a.written_at) for a in assessments)
-                reused += len(assessments) * part.reused
+                reused += len(assessments) * was_scored
                 update(timeline.count, inputs.progress())
         if resume and reused:
             say(f"{reused:,} comments had been scored already")
@@ -59,7 +61,7 @@ def replay_to_files(
         summary = ReplaySummary(
             douse=version("douse"),
             started_at=started_at,
-            model=parts[0].model,
+            model=model,
             settings={k: v for k, v in as_variables(settings).items() if k.startswith(_POLICY)},
             dumps=inputs.dumps,
             labels=[label for label in USUAL_NAMES if label in inputs.labels],
@@ -77,7 +79,7 @@ def replay_to_files(
 
 
 def _verdicts(
-    parts: Sequence[Part], timeline: Timeline, summary: ReplaySummary
+    parts: Sequence[Path], timeline: Timeline, summary: ReplaySummary
 ) -> Iterator[list[Any]]:
     """Each part's final verdicts, which it counts in the summary."""
     results, number = timeline.results(), 0
@@ -85,7 +87,7 @@ def _verdicts(
     with progress("Writing") as update:
         for part in parts:
             verdicts = []
-            for assessment, text, labels in zip(*part.read(whole=True), strict=True):
+            for assessment, text, labels in zip(*read_part(part, whole=True), strict=True):
                 if result and result[0] == number:
                     _, assessment.findings, assessment.standing = result
                     result = next(results, None)
@@ -95,7 +97,7 @@ def _verdicts(
                 verdicts.append(verdict | {"labels": labels} if labels else verdict)
                 summary.actions[verdict["action"]] += 1
                 number += 1
-            part.path.unlink()
+            part.unlink()
             yield verdicts
             update(number, number / max(timeline.count, 1))
 
