@@ -10,7 +10,7 @@ from ...schemas.environment import load_settings
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
 from ..offline.replay.files import Files, check_outputs
-from ..offline.replay.inputs import Inputs
+from ..offline.replay.inputs import Inputs, parse_fields
 from ..offline.replay.output import ReplayOutput
 from ..offline.replay.to_files import replay_to_files
 from ..offline.replay.to_kafka import own_variables, publish
@@ -80,20 +80,13 @@ def replay(
     settings = load_settings(
         {"DOUSE_MODEL": model, "DOUSE_DEVICE": device, "DOUSE_OUTPUT__TEXT": not no_text}
     )
-    fields = settings.fields.paths | dict(map(_name_and_column, field or ()))
+    fields = settings.fields.paths | parse_fields(field)
     inputs = Inputs(dumps, fields, html=html or settings.html)
     if output:
         _to_files(inputs, settings, output, report, jobs, resume=resume, force=force)
     else:
         name = namespace or time.strftime("replay-%Y%m%d-%H%M%S", time.gmtime())
         _to_kafka(inputs, settings, name, rate, live=live, force=force)
-
-
-def _name_and_column(field: str) -> tuple[str, str]:
-    name, equals, column = field.partition("=")
-    if not equals:
-        raise UserError(f"--field {field}: write it as NAME=COLUMN, as in text=body")
-    return name.strip().lower(), column
 
 
 def _to_files(

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,13 +13,15 @@ from ...schemas.environment import load_settings, read_env_file
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
 from ..display import printable
-from ..offline.replay.files import check_outputs
+from ..offline.replay.files import Files, check_outputs
+from ..offline.replay.inputs import parse_fields
 from ..offline.replay.output import ReplayOutput
 from ..offline.report.page import write_report
 from ..offline.tuning.choosing import Choice, Tuner, with_thresholds
 from ..offline.tuning.comparing import compare
 from ..offline.tuning.goals import Goal
 from ..offline.tuning.judging import as_replayed, judge
+from ..offline.tuning.labelled import open_scores
 from ..offline.tuning.printing import choices_table, chosen_variables, comparison_tables, env_line
 from ..terminal import say
 from .options import Json
@@ -27,7 +30,9 @@ _GOALS = "precision=95%, recall=80%, f1 or budget=2%"
 
 
 def tune(
-    verdicts: Annotated[Path, typer.Argument(help="The output of `douse replay`.")],
+    verdicts: Annotated[
+        Path, typer.Argument(help="The output of `douse replay`, or a file of labelled comments.")
+    ],
     review: Annotated[
         str | None, typer.Option(metavar="GOAL", help=f"What the review rules aim at: {_GOALS}.")
     ] = None,
@@ -40,11 +45,15 @@ def tune(
     against: Annotated[
         Path | None, typer.Option(help="An earlier replay of the same comments to compare with.")
     ] = None,
+    field: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=COLUMN", help="For a labelled file, as in decision=status."),
+    ] = None,
     report: Annotated[Path | None, typer.Option(help="An HTML page to write as well.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier report.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Choose thresholds, or see what a change would do, from a replay's stored scores."""
+    """Choose thresholds, or see what a change would do, from a replay or a labelled file."""
     has_goal = review is not None or block is not None
     if not (has_goal or what_if or against or report):
         raise UserError(
@@ -52,13 +61,25 @@ def tune(
         )
     if against and (has_goal or what_if):
         raise UserError("--against compares two replays as they ran: it takes no goal or --what-if")
-    present, replay = load_settings(), ReplayOutput(verdicts)
-    earlier = ReplayOutput(against) if against else None
+    # `block` comes first, because it decides which comments are left to review.
+    given = {"block": block, "review": review}
+    goals = {action: Goal.parse(text) for action, text in given.items() if text is not None}
+    if what_if and not what_if.exists():
+        raise UserError(f"there is no file {what_if}")
+    present = load_settings()
+    proposed = load_settings(read_env_file(what_if)) if what_if else present
     if report:
-        inputs = [*replay.files, *(earlier.files if earlier else ()), what_if]
+        beside = (Files.around(path) for path in (verdicts, against) if path)
+        inputs = [what_if, *chain.from_iterable(beside)]
         check_outputs([report], [path for path in inputs if path and path.exists()], force=force)
-    proposed = _proposed(what_if, present, replay) if what_if else present
-    proposed, choices = _tuned(replay, proposed, {"block": block, "review": review})
+    earlier = ReplayOutput(against) if against else None
+    fields = parse_fields(field)
+    replay = ReplayOutput(verdicts) if against else open_scores(verdicts, present, fields)
+    if proposed.model not in (present.model, replay.summary.model.setting):
+        raise UserError(
+            f"{what_if} changes DOUSE_MODEL: replay with that model, then compare with --against"
+        )
+    proposed, choices = _tuned(replay, proposed, goals)
     judged = judge(replay, proposed) if report or not earlier else None
     comparison = None
     if earlier:
@@ -71,26 +92,13 @@ def tune(
         write_report(report, judged, comparison)
 
 
-def _proposed(path: Path, present: Settings, replay: ReplayOutput) -> Settings:
-    if not path.exists():
-        raise UserError(f"there is no file {path}")
-    proposed = load_settings(read_env_file(path))
-    if proposed.model not in (present.model, replay.summary.model.setting):
-        raise UserError(
-            f"{path} changes DOUSE_MODEL: replay with that model, then compare with --against"
-        )
-    return proposed
-
-
 def _tuned(
-    replay: ReplayOutput, settings: Settings, goals: dict[str, str | None]
+    replay: ReplayOutput, settings: Settings, goals: dict[str, Goal]
 ) -> tuple[Settings, list[Choice]]:
-    """`block` comes first, because it decides which comments are left to review."""
-    parsed = {action: Goal.parse(text) for action, text in goals.items() if text is not None}
-    if parsed and not replay.rows:
+    if goals and not replay.rows:
         raise UserError(f"{replay.path} has no comments to tune on")
     choices: list[Choice] = []
-    for action, goal in parsed.items():
+    for action, goal in goals.items():
         for choice in Tuner(replay, settings, action, goal).choose():
             settings = with_thresholds(settings, action, choice.thresholds)
             choices.append(choice)

@@ -21,6 +21,11 @@ class Files(NamedTuple):
     def beside(cls, verdicts: Path) -> Self:
         if verdicts.suffix.lower() not in FORMATS:
             raise UserError(f"{verdicts}: a replay's output ends in .jsonl, .csv or .parquet")
+        return cls.around(verdicts)
+
+    @classmethod
+    def around(cls, verdicts: Path) -> Self:
+        """The same names, for a file that may be no replay's output."""
         endings = ("escalations.jsonl", "rejects.jsonl", "summary.json")
         return cls(verdicts, *(Path(f"{verdicts}.{ending}") for ending in endings))
 

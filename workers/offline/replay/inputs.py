@@ -62,7 +62,7 @@ class Inputs:
         current = len(self.dumps) - 1
         return (sum(self._sizes[:current]) + fraction * self._sizes[current]) / sum(self._sizes)
 
-    def print_counts(self, done: str, rejects: Path) -> None:
+    def print_counts(self, done: str, rejects: Path | None) -> None:
         for dump in self.dumps:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in dump.skipped.items())
             say(
@@ -70,7 +70,7 @@ class Inputs:
                 f" + {sum(dump.skipped.values()):,} skipped{f' ({reasons})' if reasons else ''}"
                 f" + {dump.rejected:,} rejected"
             )
-        if any(dump.rejected for dump in self.dumps):
+        if rejects and any(dump.rejected for dump in self.dumps):
             say(f"The rejected rows and their causes are in {rejects}")
 
     def require_whole(self, kept: str) -> None:
@@ -85,6 +85,17 @@ class Inputs:
         columns = ", ".join(f"{field}={column}" for field, column in dump.mapping.items())
         say(f"Reading {path} as {dump.format}: {columns}")
         return dump
+
+
+def parse_fields(options: Sequence[str] | None) -> dict[str, str]:
+    """From `--field`'s values."""
+    fields = {}
+    for option in options or ():
+        name, equals, column = option.partition("=")
+        if not equals:
+            raise UserError(f"--field {option}: write it as NAME=COLUMN, as in text=body")
+        fields[name.strip().lower()] = column
+    return fields
 
 
 def _as_text(value: object) -> str:
