@@ -12,6 +12,7 @@ from ...schemas.settings import Settings
 from ..offline.replay.files import Files, check_outputs
 from ..offline.replay.inputs import Inputs, parse_fields
 from ..offline.replay.output import ReplayOutput
+from ..offline.replay.rule_effects import describe
 from ..offline.replay.to_files import replay_to_files
 from ..offline.replay.to_kafka import own_variables, publish
 from ..offline.report.page import write_report
@@ -120,6 +121,8 @@ def _to_files(
         ("Escalations", summary.escalations, files.escalations),
     ]:
         say(f"{kind}: {', '.join(f'{n:,} {name}' for name, n in counts.items())}, in {path}")
+    for line in describe(summary.rules):
+        say(line)
     if summary.undated:
         say(
             f"{summary.undated:,} comments have an author but no time, so they count as posted "

@@ -79,6 +79,10 @@ def tune(
         raise UserError(
             f"{what_if} changes DOUSE_MODEL: replay with that model, then compare with --against"
         )
+    if proposed.rules not in (present.rules, Path(replay.summary.settings.get("DOUSE_RULES", ""))):
+        raise UserError(
+            f"{what_if} changes DOUSE_RULES: replay with those rules, then compare with --against"
+        )
     proposed, choices = _tuned(replay, proposed, goals)
     judged = judge(replay, proposed) if report or not earlier else None
     comparison = None

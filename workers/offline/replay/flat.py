@@ -36,11 +36,13 @@ class FlatFormat:
 
     def __init__(self, summary: ReplaySummary) -> None:
         self._scores, self._labels = summary.model.labels, summary.labels
+        self._has_rules = bool(summary.rules)
         fields = {
             **dict.fromkeys(_NAMES, pa.string()),
             **dict.fromkeys(["created_at", "updated_at"], _TIME),
             **dict.fromkeys(["action", "text_digest", "model", "text", "language"], pa.string()),
-            "reasons": pa.list_(pa.struct({"rule": pa.string()})),
+            **dict.fromkeys(["reasons", "shadow"], pa.list_(pa.struct({"rule": pa.string()}))),
+            "before_trust": pa.list_(pa.string()),
             "scores": pa.struct(dict.fromkeys(self._scores, pa.float64())),
             "labels": pa.struct(dict.fromkeys(self._labels or ["decision"], pa.float64())),
             "author": pa.struct({"points": pa.float64(), "level": pa.string()}),
@@ -94,20 +96,29 @@ class FlatFormat:
 
     def _flatten(self, nested: pa.Table) -> pa.Table:
         table = nested.flatten()
-        reasons = table["reasons"].combine_chunks()
-        rules = pa.ListArray.from_arrays(reasons.offsets, reasons.values.field("rule"))
+        of_rules = {}
+        if self._has_rules:
+            before_trust = pc.binary_join(table["before_trust"], " ").fill_null("")
+            of_rules = {"shadow": _rule_names(table["shadow"]), "before_trust": before_trust}
         first = (*_NAMES, "created_at", "updated_at", "action")
         return pa.table(
             {
                 **{name: table[name] for name in first},
-                "rules": pc.binary_join(rules, " "),
+                "rules": _rule_names(table["reasons"]),
                 **{f"score_{label}": table[f"scores.{label}"] for label in self._scores},
                 "author_points": table["author.points"],
                 "author_level": table["author.level"],
                 **{f"label_{label}": table[f"labels.{label}"] for label in self._labels},
                 **{name: table[name] for name in ("text_digest", "model", "text", "language")},
+                **of_rules,
             }
         )
+
+
+def _rule_names(column: Any) -> Any:
+    reasons = column.combine_chunks()
+    rules = pa.ListArray.from_arrays(reasons.offsets, reasons.values.field("rule"))
+    return pc.binary_join(rules, " ")
 
 
 def _csv_rows(path: Path, names: list[str]) -> Iterator[list[dict[str, str]]]:
@@ -136,7 +147,7 @@ def _typed(cells: Any, field: pa.Field) -> Any:
         cells = pc.replace_substring(cells, ",", ".")
     if field.name not in _USERS_TEXT:
         cells = pc.utf8_trim_whitespace(cells)
-    if field.name != "rules":
+    if field.name not in ("rules", "shadow", "before_trust"):
         cells = pc.if_else(pc.equal(cells, ""), None, cells)
     return cells.cast(field.type)
 

@@ -3,7 +3,7 @@
 import tempfile
 import weakref
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,16 @@ from numpy.typing import NDArray
 
 from ....schemas.errors import UserError
 from ....schemas.verdict import Action
-from ...core.findings import Finding
+from ...core.findings import Finding, Match
 from ...display import printable
 from ...terminal import progress
 from .files import Files
 from .flat import FlatFormat, pc
-from .summary_file import ReplaySummary
+from .rule_effects import stored_name
+from .summary_file import EXCERPT, ReplaySummary
 
 ACTIONS: tuple[Action, ...] = ("allow", "review", "block")
 """An action's place here is its code in arrays."""
-_EXCERPT = 300
 
 
 class Chunk:
@@ -37,6 +37,14 @@ class Chunk:
     def values(self, column: str) -> NDArray[Any]:
         """A missing text is None, and a missing number NaN."""
         return self.table[column].to_numpy(zero_copy_only=False)
+
+    @cached_property
+    def found(self) -> NDArray[Any]:
+        """The names of each row's findings, with those that trust set aside or lost to."""
+        if "before_trust" not in self.table.column_names:
+            return self.values("rules")
+        names = self.values("before_trust")
+        return np.where(names.astype(bool), names, self.values("rules"))
 
     def times(self) -> NDArray[np.float64]:
         """In epoch seconds. An edit is at its own time."""
@@ -55,7 +63,7 @@ class ReplayOutput:
         self.labels = self.summary.model.labels
         self.rows = sum(self.summary.actions.values())
         self.findings = lru_cache(10_000)(self._findings)
-        self._known = {finding.name: finding for finding in self._possible_findings()}
+        self._known = {stored_name(finding): finding for finding in self._possible_findings()}
         self._copy = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._copy.close)
         try:
@@ -88,7 +96,7 @@ class ReplayOutput:
                 raise UserError(f"{self.files.escalations} is damaged") from None
 
     def _findings(self, rules: str | None) -> tuple[Finding, ...]:
-        """Those of a cell of `rules`. A table has only their names, so their values are 0."""
+        """Those that a cell names. A table lacks their values, which are left as 0."""
         return tuple(self._known[name] for name in (rules or "").split())
 
     def _possible_findings(self) -> Iterator[Finding]:
@@ -97,6 +105,10 @@ class ReplayOutput:
             yield Finding("quote", label, "review", 0, 0)
         yield from (Finding("author", level, "review", 0, 0) for level in ("hold", "suspend"))
         yield from (Finding(kind, "", "review", 0, 0) for kind in ("too_long", "language"))
+        for rule in self.summary.rules:
+            match = Match(rule.name, rule.action, {}, points=rule.points, harms=rule.harms)
+            yield match.as_finding()
+            yield match._replace(action="review", quoted=True).as_finding()
 
     def _make_copy(self) -> int:
         flat, rows = FlatFormat(self.summary), 0
@@ -107,11 +119,12 @@ class ReplayOutput:
                 blank = any(c.null_count for c in (actions, table["id"], table["text_digest"]))
                 if blank or not ((scores >= 0) & (scores <= 1)).all():
                     raise ValueError("a row lacks its id, its action or a score from 0 to 1")
-                for rules in table["rules"].unique().to_pylist():
-                    self.findings(rules)
+                for column in {"rules", "before_trust"}.intersection(table.column_names):
+                    for names in table[column].unique().to_pylist():
+                        self.findings(names)
                 text = table["text"]
-                cut = pc.utf8_replace_slice(text, _EXCERPT, 1 << 30, "…")
-                text = pc.if_else(pc.greater(pc.utf8_length(text), _EXCERPT), cut, text)
+                cut = pc.utf8_replace_slice(text, EXCERPT, 1 << 30, "…")
+                text = pc.if_else(pc.greater(pc.utf8_length(text), EXCERPT), cut, text)
                 writer.write(table.set_column(table.column_names.index("text"), "text", text))
                 rows += len(table)
                 update(rows, rows / max(rows, self.rows))

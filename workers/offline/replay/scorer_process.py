@@ -42,6 +42,7 @@ class Part(NamedTuple):
 
     path: Path
     model: ModelUsed
+    rules_digest: str | None
     reused: bool
 
 
@@ -70,7 +71,8 @@ def assess_batch(number: int, comments: Sequence[Comment], labels: Sequence[Labe
     with path.open("wb") as file:
         for section in (assessments, texts, labels):
             pickle.dump(section, file)
-    return Part(path, ModelUsed.of(scorer.primary, settings.model), scorer.model_calls == calls)
+    model, watcher = ModelUsed.of(scorer.primary, settings.model), moderator.assessor.watcher
+    return Part(path, model, watcher and watcher.rules.digest, scorer.model_calls == calls)
 
 
 class _CachedScorer(FallbackScorer):
@@ -118,7 +120,10 @@ class _CachedScorer(FallbackScorer):
 def _load() -> tuple[Moderator, _CachedScorer]:
     """A process that a small dump leaves without work loads no model."""
     scorer = _CachedScorer(*_arguments)
-    return Moderator(_arguments[0], None, scorer), scorer
+    moderator = Moderator(_arguments[0], None, scorer)
+    if watcher := moderator.assessor.watcher:
+        watcher.frozen = True
+    return moderator, scorer
 
 
 def _exit_with_parent() -> None:

@@ -9,9 +9,12 @@ from pydantic import BaseModel, ValidationError, computed_field
 from ....models.scorer import Scorer
 from ....schemas.comment import describe_fault
 from ....schemas.errors import UserError
+from ....schemas.verdict import Action, Harm, RuleAction
 from ....schemas.wire import parse_json
 
 FORMAT = 1
+EXCERPT = 300
+"""The characters of a comment that an example shows."""
 
 
 class ModelUsed(BaseModel):
@@ -46,6 +49,38 @@ class DumpSummary(BaseModel):
         return self.scored + sum(self.skipped.values()) + self.rejected
 
 
+class RuleExample(BaseModel):
+    id: str
+    matched: dict[str, str]
+    text: str | None
+
+
+class RuleMove(BaseModel):
+    """Comments whose action is `before` without a rule, and `after` with it."""
+
+    before: Action
+    after: Action
+    comments: int = 0
+    examples: list[RuleExample] = []
+
+
+class RuleSummary(BaseModel):
+    """One house rule, with enough of it to judge its matches again without the rules file."""
+
+    name: str
+    action: RuleAction
+    shadow: bool
+    points: float
+    harms: list[Harm] = []
+    matched: int = 0
+    moves: list[RuleMove] = []
+
+    @computed_field
+    @property
+    def changed(self) -> int:
+        return sum(move.comments for move in self.moves)
+
+
 class ReplaySummary(BaseModel):
     format: int = FORMAT
     douse: str
@@ -60,6 +95,7 @@ class ReplaySummary(BaseModel):
     escalations: dict[str, int]
     undated: int
     """Comments that have an author and no time."""
+    rules: list[RuleSummary] = []
 
     @classmethod
     def read(cls, path: Path) -> Self:

@@ -14,12 +14,13 @@ from ....schemas.environment import as_variables
 from ....schemas.errors import UserError
 from ....schemas.settings import Settings
 from ....schemas.wire import encode
-from ...core.history.record import CLEAN
+from ...core.rules.loading import load_rules
 from ...terminal import progress, say
 from ..dumps.mapping import USUAL_NAMES
 from .files import Files
 from .flat import FlatFormat
 from .inputs import Inputs
+from .rule_effects import RuleEffects, names_before_trust
 from .scorer_pool import ScorerPool
 from .scorer_process import read_part
 from .scratch import scratch_database
@@ -32,12 +33,15 @@ _POLICY = (
     "DOUSE_COMMUNITIES__",
     "DOUSE_ESCALATION__",
     "DOUSE_UNREAD_LANGUAGE",
+    "DOUSE_RULES",
 )
 
 
 def replay_to_files(
     inputs: Inputs, files: Files, settings: Settings, jobs: int | None, *, resume: bool
 ) -> ReplaySummary:
+    rules = settings.rules and load_rules(settings.rules)
+    effects = RuleEffects(rules.rules if rules else ())
     with _holding(files.work, resume=resume), scratch_database() as database:
         drafts = Files.beside(files.work / f"draft{files.verdicts.suffix}")
         drafts.rejects.unlink(missing_ok=True)
@@ -48,7 +52,9 @@ def replay_to_files(
         undated = reused = 0
         with closing(ScorerPool(settings, files.work, jobs)) as pool, progress("Scoring") as update:
             for assessed in pool.assess(inputs.rows(drafts.rejects)):
-                part, model, was_scored = assessed
+                part, model, rules_digest, was_scored = assessed
+                if rules and rules_digest != rules.digest:
+                    raise UserError(f"{settings.rules} changed as the replay began: pass --resume")
                 [assessments] = read_part(part, whole=False)
                 timeline.add(assessments)
                 parts.append(part)
@@ -68,38 +74,40 @@ def replay_to_files(
             escalations=_write_escalations(drafts.escalations, timeline),
             actions=dict.fromkeys(["allow", "review", "block"], 0),
             undated=undated,
+            rules=[*effects.summaries.values()],
         )
-        _write_verdicts(drafts, _verdicts(parts, timeline, summary), summary)
+        _write_verdicts(drafts, _verdicts(parts, timeline, summary, effects), summary)
         drafts.summary.write_text(summary.model_dump_json(indent=2) + "\n", "utf-8")
         drafts.move_to(files)
         # After a truncated download, --resume on the whole file then scores only the rest.
-        if not any(account.error for account in inputs.dumps):
+        if not any(dump.error for dump in inputs.dumps):
             shutil.rmtree(files.work)
     return summary
 
 
 def _verdicts(
-    parts: Sequence[Path], timeline: Timeline, summary: ReplaySummary
+    parts: Sequence[Path], timeline: Timeline, summary: ReplaySummary, effects: RuleEffects
 ) -> Iterator[list[Any]]:
     """Each part's final verdicts, which it counts in the summary."""
-    results, number = timeline.results(), 0
-    result = next(results, None)
+    done = 0
     with progress("Writing") as update:
         for part in parts:
+            assessments, texts, labels = read_part(part, whole=True)
+            timeline.complete(assessments, done)
             verdicts = []
-            for assessment, text, labels in zip(*read_part(part, whole=True), strict=True):
-                if result and result[0] == number:
-                    _, assessment.findings, assessment.standing = result
-                    result = next(results, None)
-                elif assessment.comment.author_id is not None:
-                    assessment.standing = CLEAN
-                verdict = assessment.as_verdict(text=text)
-                verdicts.append(verdict | {"labels": labels} if labels else verdict)
+            for assessment, text, own_labels in zip(assessments, texts, labels, strict=True):
+                verdicts.append(verdict := assessment.as_verdict(text=text))
                 summary.actions[verdict["action"]] += 1
-                number += 1
+                if own_labels:
+                    verdict["labels"] = own_labels
+                if note := assessment.rule_note:
+                    effects.add(assessment, note, text)
+                    if names := names_before_trust(note):
+                        verdict["before_trust"] = names
             part.unlink()
             yield verdicts
-            update(number, number / max(timeline.count, 1))
+            done += len(verdicts)
+            update(done, done / max(timeline.count, 1))
 
 
 def _write_verdicts(files: Files, batches: Iterable[list[Any]], summary: ReplaySummary) -> None:

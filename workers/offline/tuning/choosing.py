@@ -76,8 +76,10 @@ class Tuner:
     def _for_label(self, label: str, columns: list[str]) -> Choice:
         curve, column = Curve(), self._replay.labels.index(label)
         stronger = self._rules["block"].get(label, np.inf) if self._action == "review" else np.inf
+        off = with_thresholds(self._settings, self._action, {label: None})
+        without = Rejudgement(self._replay, off)
         for chunk in self._replay.chunks("Measuring"):
-            rows = self._governed(chunk)[:, column]
+            rows = self._governed(chunk, without)[:, column]
             scores = chunk.scores[rows, column]
             steps = np.where(scores >= stronger, ALWAYS, steps_of(scores))
             curve.add(steps, truth(chunk, columns)[rows])
@@ -113,8 +115,9 @@ class Tuner:
                 f"{action} whatever it is, by a hold, a rule, a quote, their length or their "
                 "language"
             )
-        # Where reviews earn points, a lower threshold also puts more authors on hold.
-        if action == "review" and self._settings.escalation.review_weight and not fits(at(step)):
+        # A lower threshold can also put more authors on hold, by its points or by ending trust.
+        may_hold = self._settings.escalation.review_weight or self._replay.summary.rules
+        if action == "review" and may_hold and not fits(at(step)):
             step = bisect_left(range(OFF), True, lo=step + 1, key=lambda s: fits(at(s)))
         thresholds, warning = {**rules, **at(step)}, None
         if set(thresholds.values()) == {None}:
@@ -131,13 +134,13 @@ class Tuner:
     def _verdict_totals(self, joint: JointThreshold, column: str | None) -> Totals:
         """By step, the verdicts measured against a column or, for a budget, just counted."""
         code, columns = ACTIONS.index(self._action), [*map(self._replay.labels.index, joint.labels)]
-        curve, without = Curve(), self._judge(joint.thresholds(OFF)).actions
+        curve, without = Curve(), self._judge(joint.thresholds(OFF))
         for chunk in self._replay.chunks("Measuring"):
-            governed = self._governed(chunk)[:, columns]
+            governed = self._governed(chunk, without)[:, columns]
             steps = np.where(governed, joint.steps(chunk.scores[:, columns]), NEVER).max(axis=1)
-            steps[without[chunk.span] == code] = ALWAYS
+            steps[without.actions[chunk.span] == code] = ALWAYS
             # A blocked comment is flagged, but takes no reviewer's time.
-            steps[without[chunk.span] > code] = ALWAYS if column else NEVER
+            steps[without.actions[chunk.span] > code] = ALWAYS if column else NEVER
             curve.add(steps, truth(chunk, [column]) if column else None)
         return curve.totals()
 
@@ -159,15 +162,15 @@ class Tuner:
         thresholds = joint.thresholds(step)
         return Choice(action, name, thresholds, positives, totals.estimates(step), warning)
 
-    def _governed(self, chunk: Chunk) -> NDArray[np.bool_]:
-        """By row and label: whether the platform's threshold applies, and not a community's own."""
+    def _governed(self, chunk: Chunk, judged: Rejudgement) -> NDArray[np.bool_]:
+        """By row and label: false where a community's own threshold or trust applies."""
         labels, communities = self._replay.labels, chunk.values("community")
         own = communities_own(self._settings, labels)
         by_community = {
             name: [own.rules(name)[self._action].get(label) == INHERITED for label in labels]
             for name in set(communities)
         }
-        return np.array([by_community[name] for name in communities])
+        return np.array([by_community[name] for name in communities]) & ~judged.trusted(chunk)
 
 
 def _without_swearing(rules: dict[str, float]) -> JointThreshold:

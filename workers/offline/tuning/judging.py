@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from ....schemas.comment import Comment
 from ....schemas.settings import Settings
 from ....schemas.verdict import Level
-from ...core.findings import Assessment, Finding, strongest
+from ...core.findings import Assessment, Finding, RuleNote, strongest
 from ...core.history.entries import as_datetime
 from ...core.policy import Policy, require_labels
+from ...core.rules.effects import settle
 from ..replay.output import ACTIONS, Chunk, ReplayOutput
 from ..replay.scratch import scratch_database
 from ..replay.timeline import Timeline
@@ -65,15 +66,26 @@ class Rejudgement(Judgement):
         self.settings, self.policy = settings, policy_for(replay, settings)
         self.held: NDArray[np.bool_] = np.zeros(replay.rows, np.bool_)
         """At least `review` whatever the thresholds are."""
-        self._dropped = {*ACTIONS, "author"}
+        self.least: NDArray[np.int8] = np.zeros(replay.rows, np.int8)
+        """The action that no threshold is behind: a house rule may block."""
+        self._dropped = {*ACTIONS, "author", "rule"}
         if settings.unread_language == "off":
             self._dropped.add("language")
 
     def findings(self, chunk: Chunk, row: int) -> Sequence[Finding]:
         """Before history."""
-        scores = dict(zip(self.replay.labels, chunk.scores[row].tolist(), strict=True))
-        kept = [f for f in super().findings(chunk, row) if f.kind not in self._dropped]
-        return self.policy.crossed(scores, chunk.table["community"][row].as_py()) + kept
+        return settle(self._rule_note(chunk, row))
+
+    def trusted(self, chunk: Chunk) -> NDArray[np.bool_]:
+        """By row and label: whether trust would allow it even if it crossed that threshold."""
+        trusted = np.zeros(chunk.scores.shape, np.bool_)
+        for row in np.flatnonzero(chunk.found).tolist() if self.replay.summary.rules else ():
+            findings, matches = self._rule_note(chunk, row)
+            if any(match.action == "allow" for match in matches):
+                for column, label in enumerate(self.replay.labels):
+                    crossed = [*findings, Finding("review", label, "review", 1, 1, label)]
+                    trusted[row, column] = strongest(settle(RuleNote(crossed, matches))) == "allow"
+        return trusted
 
     def assess(self, chunk: Chunk) -> list[Assessment]:
         times = np.fmin(chunk.times(), self.replay.summary.started_at.timestamp()).tolist()
@@ -83,14 +95,22 @@ class Rejudgement(Judgement):
             for time, id_, author, community, digest in zip(times, *columns, strict=True)
         ]
         suspects = (chunk.scores >= self.policy.lowest_thresholds).any(axis=1)
-        for row in np.flatnonzero(suspects | chunk.values("rules").astype(bool)).tolist():
+        for row in np.flatnonzero(suspects | chunk.found.astype(bool)).tolist():
             assessments[row].findings = self.findings(chunk, row)
             self.note(chunk.span.start + row, assessments[row].findings)
         return assessments
 
     def note(self, number: int, findings: Sequence[Finding]) -> None:
         self.actions[number] = ACTIONS.index(strongest(findings))
-        self.held[number] = strongest([f for f in findings if f.kind not in ACTIONS]) != "allow"
+        least = ACTIONS.index(strongest([f for f in findings if f.kind not in ACTIONS]))
+        self.least[number], self.held[number] = least, least > 0
+
+    def _rule_note(self, chunk: Chunk, row: int) -> RuleNote:
+        scores = dict(zip(self.replay.labels, chunk.scores[row].tolist(), strict=True))
+        stored = self.replay.findings(chunk.found[row])
+        crossed = self.policy.crossed(scores, chunk.table["community"][row].as_py())
+        kept = [finding for finding in stored if finding.kind not in self._dropped]
+        return RuleNote(crossed + kept, [finding.match for finding in stored if finding.match])
 
 
 def policy_for(replay: ReplayOutput, settings: Settings) -> Policy:
@@ -106,7 +126,7 @@ def judge(replay: ReplayOutput, settings: Settings) -> Rejudgement:
         for chunk in replay.chunks("Judging"):
             timeline.add(judged.assess(chunk))
         timeline.judge()
-        for number, findings, _ in timeline.results():
+        for number, findings, _ in timeline.results(0, replay.rows):
             judged.note(number, findings)
         judged.escalations = Escalations(orjson.loads(m) for _, m in timeline.escalations())
     return judged

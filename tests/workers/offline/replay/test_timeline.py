@@ -10,7 +10,6 @@ from douse.schemas.settings import Escalating, Settings
 from douse.schemas.wire import encode
 from douse.workers.core.findings import Assessment, Finding
 from douse.workers.core.history.escalator import Escalator
-from douse.workers.core.history.record import CLEAN
 from douse.workers.core.history.store import LocalStore
 from douse.workers.offline.replay import timeline
 from douse.workers.offline.replay.scratch import scratch_database
@@ -34,7 +33,7 @@ rules = st.builds(
 def assessment(number, author, community, action, label, day, points=None):
     comment = Comment(f"c{number}", "", author, community, START + timedelta(days=day))
     found = [] if action == "allow" else [Finding(action, label, action, 0.95, 0.9, label, points)]
-    return Assessment(comment, "0" * 16, "words", {}, found, standing=CLEAN)
+    return Assessment(comment, "0" * 16, "words", {}, found)
 
 
 def through_timeline(assessments, escalating):
@@ -44,8 +43,7 @@ def through_timeline(assessments, escalating):
         line.add(assessments[:7])
         line.add(assessments[7:])
         line.judge()
-        for number, findings, standing in line.results():
-            assessments[number].findings, assessments[number].standing = findings, standing
+        line.complete(assessments, 0)
         return [json.loads(message) for _, message in line.escalations()]
 
 
