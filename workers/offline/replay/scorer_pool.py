@@ -86,6 +86,8 @@ def _uses_gpu(settings: Settings) -> bool:
     model = None if name.startswith("hf:") else read_model(model_folder(name))
     if model and model.architecture.encoder == "linear":
         return False
-    # Without this, asking about a GPU would rule out using it after a fork.
-    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-    return find_device(settings.device).type == "cuda"
+    import torch  # noqa: F401
+
+    # Asking about a GPU rules out using it after a fork, so another process asks.
+    with ProcessPoolExecutor(1, _CONTEXT) as asker:
+        return asker.submit(find_device, settings.device).result().type == "cuda"
