@@ -123,7 +123,8 @@ def _sentinel(url: str, options: dict[str, Any]) -> redis.Redis:
     options |= given
     transport = {key: options[key] for key in options if key.startswith(("ssl", "socket_", "prot"))}
     sentinel = redis.Sentinel(nodes, sentinel_kwargs=transport | logins)
-    client = sentinel.master_for(unquote(name), **{"db": int(database or 0)} | options)
+    options.setdefault("db", int(database or 0))
+    client = sentinel.master_for(unquote(name), **options)
     client.connection_pool.make_connection()
     return client
 

@@ -15,9 +15,11 @@ from douse.workers.core.history.entries import Author
 from douse.workers.core.history.redis_store import open_store
 from douse.workers.core.history.store import HistoryUnavailable, LocalStore
 from douse.workers.core.redis_client import connect
+from douse.workers.core.review.queue import ReviewQueue
+from support.deployment import Deployment
 from support.history import INSULT, THREAT, Platform, on, redis_store
 from support.redis_nodes import RedisCluster, RedisSentinel, ask
-from support.scripted import comment, scripted_moderator
+from support.scripted import SCRIPTED_WORKER, comment, scripted_moderator
 from support.tools import free_port, require, wait_for
 
 AUTHORS = [f"u{number}" for number in range(40)]
@@ -98,6 +100,49 @@ def test_a_failover_in_mid_stream_loses_no_strike_and_counts_none_twice(nodes):
 
     assert strikes(store) == dict.fromkeys(AUTHORS, 9)
     assert outcomes == [undisturbed.moderate(insults(round_)) for round_ in range(9)]
+
+
+def test_a_primary_that_wakes_after_its_replacement_takes_no_strike_with_it(nodes):
+    store = redis_store(nodes.url, **QUICK)
+    moderator = scripted_moderator(store)
+    moderator.moderate(insults(0))
+    primary = nodes.primaries()[0]
+    [replica] = nodes.replicas_of(primary)
+    primary.process.send_signal(signal.SIGSTOP)
+    try:
+        wait_for(lambda: ask(replica, "INFO")["role"] == "master", "the replica's promotion")
+    finally:
+        primary.process.send_signal(signal.SIGCONT)
+    try:
+        acknowledged = bool(moderator.moderate(insults(1)))
+    except HistoryUnavailable:
+        acknowledged = False
+    primary.stop()
+    nodes.rejoin(primary)
+    if not acknowledged:
+        persistently(lambda: moderator.moderate(insults(1)))
+    assert strikes(store) == dict.fromkeys(AUTHORS, 2)
+
+
+def test_a_worker_waits_out_a_failover(cluster, broker, tmp_path):
+    def produce(rounds):
+        deployment.produce(
+            [{"id": f"{a}-{n}", "text": INSULT, "author_id": a} for n in rounds for a in AUTHORS]
+        )
+
+    with Deployment(broker, cluster.url, tmp_path, DOUSE_DESK__ENABLED="true") as deployment:
+        deployment.create_topics().start_worker(SCRIPTED_WORKER)
+        produce(range(3))
+        deployment.drain()
+        (primary := cluster.primaries()[0]).stop()
+        produce(range(3, 9))
+        cluster.wait_for_promotion()
+        cluster.rejoin(primary)
+        deployment.drain()
+        assert strikes(deployment.store) == dict.fromkeys(AUTHORS, 9)
+        events = {e["id"]: e["new_level"] for e in deployment.read("escalations")}
+        assert Counter(events.values()) == dict.fromkeys(("warn", "hold", "suspend"), 40)
+        assert ReviewQueue(deployment.store.client, deployment.settings).figures().block == 360
 
 
 def test_a_write_is_not_acknowledged_until_a_replica_has_it(sentinel):
