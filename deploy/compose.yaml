@@ -1,5 +1,6 @@
 # docker compose -f deploy/compose.yaml up --build
 # Your own DOUSE_* settings go in deploy/.env.
+# For the moderators' desk, put DOUSE_DESK__ENABLED=true and DOUSE_HTTP__API_KEY there, and add --profile http.
 name: douse
 
 x-environment: &environment

@@ -35,7 +35,7 @@ worker:
   tolerations: []
 
 serve:
-  # Needs DOUSE_HTTP__API_KEY.
+  # Needs DOUSE_HTTP__API_KEY. With DOUSE_DESK__ENABLED in settings, it serves the moderators' desk.
   enabled: false
   replicas: 2
   gpu: false

@@ -41,6 +41,17 @@ def test_by_default_it_runs_this_versions_worker():
     assert container(objects, "worker")["image"] == f"douse:{version('douse')}"
 
 
+def test_one_setting_turns_the_desk_on_for_the_workers_and_the_server():
+    objects = render_chart("""
+        settings: {DOUSE_DESK__ENABLED: true}
+        secrets: {DOUSE_HTTP__API_KEY: key}
+        serve: {enabled: true}
+    """)
+    for command in ("worker", "serve"):
+        settings = settings_from(pod_environment(objects, command))
+        assert settings.desk.enabled and settings.kafka.brokers == "kafka:9092"
+
+
 def test_values_reach_the_settings_as_people_type_them():
     objects = render_chart("""
         settings:

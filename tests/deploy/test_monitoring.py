@@ -14,6 +14,8 @@ PANELS = json.loads((CHART / "files/dashboard.json").read_text())["panels"]
 QUERIES = [target["expr"] for panel in PANELS for target in panel["targets"]]
 SUFFIXES = {"counter": ["_total"], "gauge": [""], "histogram": ["_bucket", "_count", "_sum"]}
 
+RULINGS = 'douse_desk_rulings{{name="{}",period="{}",decision="{}",instance="{}"}}'.format
+
 # A minute apart, in Prometheus's notation: start+step x times.
 HEALTHY = {
     "douse_lag{}": "50x30",
@@ -29,8 +31,23 @@ HEALTHY = {
     'douse_comments_total{action="block"}': "0+300x30",
     'douse_http_requests_total{route="/v1/moderate",status="200"}': "0+600x30",
     'douse_http_requests_total{route="/v1/moderate",status="429"}': "0+1x30",
+    "douse_desk_oldest_seconds{}": "3600x30",
+    'douse_desk_dropped{cause="overflow"}': "0x30",
+    "douse_desk_undelivered_seconds{}": "1x30",
+    # From two servers. The rare rule's rise rests on too few rulings.
+    **{
+        RULINGS(name, period, decision, server): f"{count}x30"
+        for name, recent in (("usual", (60, 40)), ("rare", (2, 18)))
+        for period, counts in (("earlier", (700, 300)), ("recent", recent))
+        for decision, count in zip(("uphold", "pardon"), counts, strict=True)
+        for server in "ab"
+    },
 }
 FAULTS = {
+    "DouseDeskBacklog": ("douse_desk_oldest_seconds{}", "90000x30"),
+    "DouseDeskDropping": ('douse_desk_dropped{cause="overflow"}', "1x30"),
+    "DouseRulingsStuck": ("douse_desk_undelivered_seconds{}", "0+60x30"),
+    "DouseOverturnsRising": (RULINGS("usual", "recent", "pardon", "a"), "90x30"),
     "DouseWorkersGone": ("douse_lag{}", "50x5 stale"),
     "DouseStalled": ('douse_stage_seconds_count{stage="publish"}', "600x30"),
     "DouseWaiting": ('douse_waiting{service="redis"}', "1x30"),

@@ -81,3 +81,35 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Over 1% of HTTP calls fail. Their clients may be publishing comments unchecked.
+
+      # Every server reports the whole desk, so these take the maximum.
+      - alert: DouseDeskBacklog
+        expr: max by (job) (douse_desk_oldest_seconds) > 86400
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: A comment has waited over a day for a moderator.
+
+      - alert: DouseDeskDropping
+        expr: max by (job, cause) (douse_desk_dropped) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Since yesterday, comments have left the desk's queue unseen, by {{ $labels.cause }}.
+
+      - alert: DouseRulingsStuck
+        expr: max by (job) (douse_desk_undelivered_seconds) > 300
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Moderators' rulings are waiting in Redis. The server's log says why.
+
+      - alert: DouseOverturnsRising
+        expr: >-
+          max by (job, kind, name) (douse_desk_rulings{period="recent", decision="pardon"})
+          / (sum by (job, kind, name) (max without (instance, pod) (douse_desk_rulings{period="recent"})) >= 30)
+          > 0.2 + max by (job, kind, name) (douse_desk_rulings{period="earlier", decision="pardon"})
+          / (sum by (job, kind, name) (max without (instance, pod) (douse_desk_rulings{period="earlier"})) >= 30)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Moderators pardon much more of what the {{ $labels.kind }} {{ $labels.name }} flags than they did.
