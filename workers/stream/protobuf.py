@@ -1,3 +1,5 @@
+# confluent-kafka's deserializers get their `__init__` by assignment, which pyright does not follow.
+# pyright: reportCallIssue=false
 """Protobuf with no generated class: each message's is built from the registry's descriptor."""
 
 import io

@@ -1,3 +1,5 @@
+# confluent-kafka's deserializers get their `__init__` by assignment, which pyright does not follow.
+# pyright: reportCallIssue=false
 """Avro, JSON Schema and Protobuf, by the schemas in a registry with Confluent's API."""
 
 import io
@@ -39,10 +41,10 @@ def _reporting_failure(lookup: Callable[..., Any]) -> Any:
             try:
                 return lookup(client, *arguments, **options)
             except SchemaRegistryError as error:
-                if error.http_status_code != 404:
+                if error.http_status_code not in (400, 404, 422):
                     raise
                 if error.error_code != _SCHEMA_NOT_FOUND:
-                    client.get_schema_types()  # A wrong URL gives 404 to this too.
+                    client.get_schema_types()  # With a wrong URL, this fails too.
         except Exception as error:
             raise RegistryUnavailable(
                 f"the schema registry at {client.config()['url']} (DOUSE_REGISTRY__*): "
