@@ -16,10 +16,17 @@ def printable(text: str) -> str:
 
 
 def describe_reasons(verdict: Mapping[str, Any]) -> str:
-    return ", ".join(
-        "language" if r["rule"] == "language" else f"{r['rule']} {round(r['value'], 2):g}"
-        for r in verdict["reasons"]
-    )
+    shadow = [f"[shadow {r['action']}] {_describe(r)}" for r in verdict.get("shadow", ())]
+    return ", ".join([*map(_describe, verdict["reasons"]), *shadow])
+
+
+def _describe(reason: Mapping[str, Any]) -> str:
+    name, value = reason["rule"], f"{round(reason['value'], 2):g}"
+    if "matched" not in reason:
+        return name if name == "language" else f"{name} {value}"
+    details = [entry for key, entry in reason["matched"].items() if key != "patterns"]
+    details += [value] * (reason["threshold"] > 1) + ["quoted"] * reason.get("quoted", False)
+    return printable(f"{name} ({', '.join(details)})") if details else name
 
 
 def describe_verdict(verdict: Mapping[str, Any]) -> str:

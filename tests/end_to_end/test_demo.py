@@ -47,6 +47,8 @@ def test_it_escalates_the_repeat_offender_and_ignores_real_services(start_demo, 
     assert re.search(r"where you live.*block.*threat", output)
     assert re.search(r"sehr gut erklärt.*allow", output)
     assert re.search(r"Hurensohn.*block", output)
+    assert re.search(r"my channel.*review.*rule\.new-account-link, rule\.self-promotion", output)
+    assert re.search(r"m0ney.*review.*rule\.easy-money \(make money online\)", output)
     assert re.search(r"nice weather.*review.*author\.", output)
     assert_nothing_is_left(demo)
 

@@ -5,7 +5,9 @@ from typing import Annotated
 
 import typer
 
+from ....schemas.environment import load_settings
 from ..options import Model
+from .run import run_demo
 
 
 def demo(
@@ -18,7 +20,4 @@ def demo(
     model: Model = None,
 ) -> None:
     """Run the whole pipeline on an embedded broker and Redis."""
-    from ....schemas.environment import load_settings
-    from .run import run_demo
-
     run_demo(load_settings({"DOUSE_MODEL": model}), file, keep=keep)

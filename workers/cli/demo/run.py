@@ -19,6 +19,7 @@ from ....schemas.errors import UserError
 from ....schemas.settings import Settings
 from ....schemas.wire import encode
 from ...core.prepare.body import MAX_TEXT_LENGTH
+from ...core.rules.loading import EXAMPLE
 from ...display import printable
 from ...offline.dumps import Row, read_dump
 from ...stream import admin
@@ -44,7 +45,8 @@ def run_demo(settings: Settings, file: Path | None, *, keep: bool) -> None:
         for _, topic in embedded.topic_names:
             broker.create_topic(topic)
         summary = Summary()
-        with _worker(settings, addresses) as worker:
+        rules = settings.rules or ("" if file else EXAMPLE)
+        with _worker(settings, addresses | {"DOUSE_RULES": str(rules)}) as worker:
             _stream(_readable(dump, summary), embedded, worker, summary)
             summary.print()
             if keep:
@@ -64,14 +66,14 @@ def _readable(dump: Iterable[Any], summary: Summary) -> Iterator[Comment]:
 
 
 @contextmanager
-def _worker(settings: Settings, addresses: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+def _worker(settings: Settings, variables: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
     cleared = {
         name: ""
         for name in as_variables(settings)
         if name.removeprefix("DOUSE_").startswith(_NOT_INHERITED)
     }
     env = {name: value for name, value in os.environ.items() if name.upper() not in cleared}
-    env |= cleared | addresses | {"DOUSE_MODEL": settings.model, "DOUSE_LOG__FORMAT": "text"}
+    env |= cleared | variables | {"DOUSE_MODEL": settings.model, "DOUSE_LOG__FORMAT": "text"}
     command = [sys.executable, "-m", "douse.workers.cli", "worker"]
     with (
         tempfile.TemporaryFile() as log,

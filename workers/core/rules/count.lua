@@ -1,6 +1,6 @@
 -- Counts.count, for Redis: counts.py has the same steps. A counter is a sorted set, scored by time,
 -- whose members are the hashes of a comment and of its unit (16 digits each) and then its count.
--- KEYS: the counters. ARGV[1]: JSON with the limits, `write` and, for each key, its tally.
+-- KEYS: the counters. ARGV[1]: JSON with the limits, `write` and, for each key, its tallies.
 local job = cjson.decode(ARGV[1])
 
 local function exact(number)
@@ -63,10 +63,7 @@ local function busiest(near, unit, within)
   return most
 end
 
-local values = {}
-for index, key in ipairs(KEYS) do
-  local tally = job.tallies[index]
-  local comment, unit, at, at_least, within = tally[1], tally[2], tally[3], tally[4], tally[5]
+local function count(key, comment, unit, at, at_least, within)
   local near = events_near(key, at, within)
   local value = known_count(near, comment, unit, at, at_least, within)
   if not value then
@@ -79,6 +76,13 @@ for index, key in ipairs(KEYS) do
   if job.write then
     redis.call('EXPIRE', key, string.format('%d', math.ceil(within + job.grace)))
   end
-  values[index] = value
+  return value
+end
+
+local values = {}
+for index, key in ipairs(KEYS) do
+  for _, tally in ipairs(job.tallies[index]) do
+    values[#values + 1] = count(key, tally[1], tally[2], tally[3], tally[4], tally[5])
+  end
 end
 return values

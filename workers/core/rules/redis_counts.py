@@ -1,38 +1,48 @@
 """Counts over time, shared between workers."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import orjson
+import redis
 
 from ....schemas.settings import Settings
 from ..findings import Tally
-from ..redis_client import key_prefix, reporting_failure
+from ..redis_client import key_prefix
+from ..redis_scripts import ScriptRunner
 from .counts import GRACE, MOST_EVENTS, PER_UNIT, SLICES
 
-_KEYS_A_CALL = 1000
+_SCRIPT = Path(__file__).with_name("count.lua").read_bytes()
+_TALLIES_A_CALL = 200
 """Redis serves nobody else while a script runs."""
 _LIMITS = {"slices": SLICES, "per_unit": PER_UNIT, "most_events": MOST_EVENTS, "grace": GRACE}
 
 
 class RedisCounts:
-    """All counters share one hash tag, so that a cluster too takes a batch in one call."""
+    """Counters fall under 16 hash tags, so that a cluster shares them but needs few calls."""
 
-    def __init__(self, client: Any, settings: Settings) -> None:
-        self._client, self._settings = client, settings
-        self._prefix = key_prefix(settings) + "count:{count}"
-        self._script = client.register_script(Path(__file__).with_name("count.lua").read_text())
+    def __init__(self, client: redis.Redis, settings: Settings) -> None:
+        self._scripts = ScriptRunner(client, settings)
+        self._prefix = key_prefix(settings) + "count:"
 
     def count(self, tallies: Sequence[Tally], *, write: bool) -> list[int]:
-        keys = [self._prefix + key for tally in tallies for key in tally.keys]
-        rows = [tally[1:] for tally in tallies for _ in tally.keys]
-        values: list[int] = []
-        with reporting_failure(self._client, self._settings):
-            for first in range(0, len(keys), _KEYS_A_CALL):
-                part = slice(first, first + _KEYS_A_CALL)
-                job = {**_LIMITS, "write": write, "tallies": rows[part]}
-                values += self._script(keys[part], [orjson.dumps(job)])
-        each = iter(values)
-        return [max(islice(each, len(tally.keys))) for tally in tallies]
+        starts = range(0, len(tallies), _TALLIES_A_CALL)
+        return [n for at in starts for n in self._count(tallies[at : at + _TALLIES_A_CALL], write)]
+
+    def _count(self, tallies: Sequence[Tally], write: bool) -> list[int]:
+        owners: dict[bytes, list[int]] = defaultdict(list)
+        for index, tally in enumerate(tallies):
+            for key in tally.keys:
+                owners[f"{self._prefix}{{{key[0]}}}{key[1:]}".encode()].append(index)
+
+        def argument(keys: Sequence[bytes]) -> bytes:
+            rows = [[tallies[index][1:] for index in owners[key]] for key in keys]
+            return orjson.dumps({**_LIMITS, "write": write, "tallies": rows})
+
+        counts = [0] * len(tallies)
+        for keys, values in self._scripts.run(_SCRIPT, [*owners], argument, durable=write):
+            indexes = [index for key in keys for index in owners[key]]
+            for index, value in zip(indexes, values, strict=True):
+                counts[index] = max(counts[index], value)
+        return counts

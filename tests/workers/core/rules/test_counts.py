@@ -11,7 +11,9 @@ from douse.workers.core.rules.counts import PER_UNIT, SLICES, LocalCounts
 from douse.workers.core.rules.loading import EXAMPLE
 from douse.workers.core.rules.redis_counts import RedisCounts
 from support.house_rules import LINE, START, moderator_with, names, raid, random_word, rule
+from support.redis_nodes import RedisCluster
 from support.scripted import comment, scripted_moderator
+from support.tools import require
 
 
 def rate(kind, at_least=3, within="1m"):
@@ -146,6 +148,16 @@ def test_counts_in_time_order_keep_only_recent_traffic():
     tallies = [Tally([str(n), "all"], str(n), str(n), START + 10 * n, 3, 60) for n in range(5000)]
     counts.count(tallies, write=True)
     assert sum(len(events) for _, events in counts._by_window[60].values()) < 120
+
+
+def test_a_cluster_gives_the_same_counts(tmp_path):
+    require("redis-server"), require("redis-cli")
+    tallies = random_tallies(3)
+    tallies = [tally._replace(keys=[key[::-1] for key in tally.keys]) for tally in tallies]
+    with RedisCluster(tmp_path) as cluster:
+        settings = settings_from({"DOUSE_REDIS__URL": cluster.url})
+        shared = RedisCounts(RedisStore(settings).client, settings)
+        assert shared.count(tallies, write=True) == LocalCounts().count(tallies, write=True)
 
 
 def test_an_outage_is_handled_as_historys_is(tmp_path, own_redis):
