@@ -58,6 +58,16 @@ def test_a_repeated_decision_returns_its_escalation_again(door, when):
     assert second == first
 
 
+def test_a_moderator_corrects_a_miss_and_undoes_it(door):
+    miss = {"decision": "uphold", "id": "c", "author_id": "sly", "moderator": "m1"}
+    assert door.post(DECIDE, miss | {"label": "rude"}).status == 400
+    assert door.post(DECIDE, miss | {"label": "threat", "author_id": None}).status == 200
+    answers = [door.post(DECIDE, miss | {"label": "threat"}).body for _ in range(2)]
+    assert answers[0] == answers[1] and standing(door, "sly")["points"] == 4
+    [fall] = door.post(DECIDE, miss | {"decision": "undo"}).body["escalations"]
+    assert (fall["cause"], fall["points"]) == ("undo", 0)
+
+
 def test_of_undated_decisions_the_last_holds(door):
     def points_after(*words):
         door.post(DECIDE, [{"decision": word, "id": "c", "author_id": "torn"} for word in words])
