@@ -3,6 +3,7 @@
 from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -35,10 +36,12 @@ class AuthorRecord:
         self.entries: list[Entry] = []
         self._points: dict[str, float] = vars(settings.points)
         self._review_weight = settings.review_weight
-        # By the comment's id alone, since a ruling need not name its community.
-        self._strikes: dict[str, list[Strike]] = defaultdict(list)
+        # By the comment's id and then its community, which a ruling need not name.
+        self._strikes: dict[str, dict[str, list[Strike]]] = defaultdict(dict)
         self._rulings: dict[str, list[Ruling]] = defaultdict(list)
         self._strikes_before: dict[Ruling, int] = {}
+        self._missed: set[str] = set()
+        """The ids of comments that an uphold gives points without a strike."""
         self._timeline: list[Earning] = []
         self._standings: dict[tuple[int, int], Standing] = {}
         """By the range of the timeline that a window covers."""
@@ -54,37 +57,28 @@ class AuthorRecord:
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
         self._standings.clear()
-        comment_id = entry.comment[1]
-        if isinstance(entry, Strike):
-            self._strikes[comment_id].append(entry)
-            if entry.time > self._newest_strike:
-                self._newest_strike = entry.time
-            if comment_id not in self._rulings:
-                if (earning := self.earning(entry)).points:
-                    insort(self._timeline, earning)
-                return
-        else:
+        community, comment_id = entry.comment
+        if isinstance(entry, Ruling):
             self._rulings[comment_id].append(entry)
             self._strikes_before[entry] = len(self._texts_of(entry))
-        self._timeline = [e for e in self._timeline if e.comment[1] != comment_id]
-        for _, earning in self._earnings_of(comment_id):
-            if earning.points:
-                insort(self._timeline, earning)
+            self._recount(comment_id)
+            return
+        (texts := self._strikes[comment_id].setdefault(community, [])).append(entry)
+        self._newest_strike = max(self._newest_strike, entry.time)
+        # It may be the strike that an earlier ruling was about.
+        if (rulings := self._rulings.get(comment_id)) and (
+            len(texts) == 1
+            or (comment_id in self._missed and any(self._covers(r, entry) for r in rulings))
+        ):
+            self._recount(comment_id)
+        elif (earning := self.earning(entry)).points:
+            insort(self._timeline, earning)
 
     def rulings_on(self, comment_id: str) -> Sequence[Ruling]:
         return self._rulings.get(comment_id, ())
 
     def covered_by(self, ruling: Ruling) -> list[Strike]:
-        texts = self._texts_of(ruling)
-        if ruling.digest:
-            return [strike for strike in texts if strike.digest == ruling.digest]
-        # An undated text is covered if it arrived before the ruling, or else is the first text.
-        before = self._strikes_before.get(ruling, len(texts)) or 1
-        return [
-            strike
-            for index, strike in enumerate(texts)
-            if (strike.time <= ruling.time if strike.edited else index < before)
-        ]
+        return [strike for strike in self._texts_of(ruling) if self._covers(ruling, strike)]
 
     def is_miss(self, ruling: Ruling) -> bool:
         """Whether it upholds, with a label, a text that is no strike."""
@@ -104,7 +98,23 @@ class AuthorRecord:
         return bool(ruling.digest or strike.edited or self._strikes_before[ruling])
 
     def earning(self, strike: Strike) -> Earning:
-        return self._earning(strike, self._ruling_on(strike))
+        """The points of its heaviest rule, or label that was blocked or upheld."""
+        heaviest, ruling = (0.0, 0.0, ""), self._ruling_on(strike)
+        if ruling and ruling.decision == "pardon":
+            return Earning(strike.time, strike.comment, 0.0, "")
+        if ruled := ruling and ruling.label:
+            heaviest = (self._points.get(ruled, 0.0), 0.0, ruled)
+        blocked = {item.label for item in strike.evidence if item.action == "block"}
+        if "attack" in blocked:
+            blocked.update(HARMS)  # Whichever of them it crossed says what kind of attack it is.
+        for _, label, score, _, points in strike.evidence:
+            if points is None:
+                weight = 1.0 if ruling or label in blocked else self._review_weight
+                if ruled or not weight:  # The moderator's label replaces the model's.
+                    continue
+                points = self._points.get(label, 0.0) * weight
+            heaviest = max(heaviest, (points, score, label))
+        return Earning(strike.time, strike.comment, heaviest[0], heaviest[2])
 
     def earnings(self) -> Iterator[tuple[Entry, Earning]]:
         """What each strike earns, and each uphold that has none."""
@@ -145,31 +155,48 @@ class AuthorRecord:
         )
         return ends[min(fallen, len(ends) - 1)]
 
-    def _texts_of(self, ruling: Ruling) -> list[Strike]:
-        """Its comment's strikes. Where it names no community, and they all do, those in any."""
-        strikes = self._strikes.get(ruling.comment[1], [])
-        named = [strike for strike in strikes if strike.comment == ruling.comment]
-        return named if named or ruling.comment[0] else strikes
+    def _recount(self, comment_id: str) -> None:
+        self._timeline = [e for e in self._timeline if e.comment[1] != comment_id]
+        self._missed.discard(comment_id)
+        for entry, earning in self._earnings_of(comment_id):
+            if isinstance(entry, Ruling):
+                self._missed.add(comment_id)
+            if earning.points:
+                insort(self._timeline, earning)
 
-    def _in_force(self, comment_id: str) -> dict[Strike, Ruling | None]:
-        return {
-            strike: None if ruling.decision == "undo" else ruling
-            for ruling in sorted(self._rulings[comment_id], key=_time)
-            for strike in self.covered_by(ruling)
-        }
+    def _texts_of(self, ruling: Ruling) -> Sequence[Strike]:
+        """Its comment's strikes. Where it names no community, and they all do, those in any."""
+        community, comment_id = ruling.comment
+        strikes = self._strikes.get(comment_id, {})
+        if community or community in strikes:
+            return strikes.get(community, ())
+        return [*chain(*strikes.values())]
+
+    def _covers(self, ruling: Ruling, strike: Strike) -> bool:
+        community, comment_id = ruling.comment
+        if community != strike.comment[0] and (community or "" in self._strikes[comment_id]):
+            return False
+        if ruling.digest:
+            return ruling.digest == strike.digest
+        if strike.edited:
+            return strike.time <= ruling.time
+        # An undated text is covered if it arrived before the ruling, or else is the first text.
+        texts = self._texts_of(ruling)
+        return strike in texts[: self._strikes_before.get(ruling, len(texts)) or 1]
 
     def _ruling_on(self, strike: Strike) -> Ruling | None:
-        comment_id = strike.comment[1]
-        return self._in_force(comment_id).get(strike) if comment_id in self._rulings else None
+        if not (rulings := self._rulings.get(strike.comment[1])):
+            return None
+        covering = [ruling for ruling in reversed(rulings) if self._covers(ruling, strike)]
+        latest = max(covering, key=_time, default=None)
+        return None if latest and latest.decision == "undo" else latest
 
     def _earnings_of(self, comment_id: str) -> Iterator[tuple[Entry, Earning]]:
-        rulings = self.rulings_on(comment_id)
-        in_force = self._in_force(comment_id) if rulings else {}
-        for strike in self._strikes.get(comment_id, ()):
-            yield strike, self._earning(strike, in_force.get(strike))
+        for strike in chain(*self._strikes.get(comment_id, {}).values()):
+            yield strike, self.earning(strike)
         # The first uphold of a text gives the time, and the latest gives the label.
         labels: dict[Ruling, str] = {}
-        for ruling in sorted(rulings, key=_time):
+        for ruling in sorted(self.rulings_on(comment_id), key=_time):
             earlier = [other for other in labels if _may_be_same_text(ruling, other)]
             if ruling.decision != "uphold":
                 labels = {other: label for other, label in labels.items() if other not in earlier}
@@ -178,25 +205,6 @@ class AuthorRecord:
         for ruling, label in labels.items():
             comment = (self._texts_of(ruling) or [ruling])[0].comment
             yield ruling, Earning(ruling.time, comment, self._points.get(label, 0.0), label)
-
-    def _earning(self, strike: Strike, ruling: Ruling | None) -> Earning:
-        """The points of its heaviest rule, or label that was blocked or upheld."""
-        heaviest = (0.0, 0.0, "")
-        if ruling and ruling.decision == "pardon":
-            return Earning(strike.time, strike.comment, 0.0, "")
-        if ruled := ruling and ruling.label:
-            heaviest = (self._points.get(ruled, 0.0), 0.0, ruled)
-        blocked = {item.label for item in strike.evidence if item.action == "block"}
-        if "attack" in blocked:
-            blocked.update(HARMS)  # Whichever of them it crossed says what kind of attack it is.
-        for _, label, score, _, points in strike.evidence:
-            if points is None:
-                weight = 1.0 if ruling or label in blocked else self._review_weight
-                if ruled or not weight:  # The moderator's label replaces the model's.
-                    continue
-                points = self._points.get(label, 0.0) * weight
-            heaviest = max(heaviest, (points, score, label))
-        return Earning(strike.time, strike.comment, heaviest[0], heaviest[2])
 
     def _window_range(self, at: float) -> tuple[int, int]:
         start = bisect_right(self._timeline, at - self.settings.window, key=_time)
