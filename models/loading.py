@@ -1,8 +1,10 @@
 """Turns a model's name into a scorer. torch is imported only for a model that needs it."""
 
 import logging
+import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +20,21 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_SET_ON_IMPORT = {"KMP_INIT_AT_FORK", "KMP_DUPLICATE_LIB_OK", "TORCHINDUCTOR_CACHE_DIR"}
+"""By joblib, scikit-learn and torch. Loading a model must leave the caller's environment alone."""
 
+
+@contextmanager
+def _environment_kept() -> Iterator[None]:
+    unset = _SET_ON_IMPORT - os.environ.keys()
+    try:
+        yield
+    finally:
+        for name in unset:
+            os.environ.pop(name, None)
+
+
+@_environment_kept()
 def load_scorer(
     model: str, device: str = "auto", *, plain_text: bool = False, classes: Mapping[str, str] = {}
 ) -> Scorer:

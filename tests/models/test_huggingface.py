@@ -168,6 +168,17 @@ def test_loading_leaves_the_process_as_it_was_and_prints_nothing(tmp_path, capfd
     assert capfd.readouterr() == ("", "")
 
 
+def test_nor_do_the_libraries_that_loading_imports_leave_variables_set(tmp_path):
+    save(tmp_path)
+    code = (
+        "import os, sys; before = dict(os.environ); from douse.models.loading import load_scorer;"
+        "[load_scorer(name, 'cpu').score(['hi']) for name in ('default', sys.argv[1])];"
+        "print(before.items() ^ os.environ.items())"
+    )
+    command = [sys.executable, "-c", code, f"hf:{tmp_path}"]
+    assert subprocess.check_output(command, env={}, text=True) == "set()\n"
+
+
 def test_a_repository_without_safetensors_is_refused_with_no_search_for_a_conversion(tmp_path):
     save(tmp_path)
     config, asked = (tmp_path / "config.json").read_bytes(), set()
