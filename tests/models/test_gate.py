@@ -6,7 +6,7 @@ import numpy as np
 
 from douse.models.folder import read_model
 from douse.models.loading import scorer_for
-from douse.models.training import gate
+from douse.models.training import fit_gate
 from support.padding import flagged
 from support.tiny_set import SMALL_NETWORK, comments, fit, write_csv
 
@@ -24,7 +24,7 @@ def train_tiny(tmp_path, gate_epochs):
 
 
 def test_training_adds_one_that_fine_tuning_leaves_behind(tmp_path, monkeypatch):
-    monkeypatch.setattr(gate, "_FLAGGED_FOR_EACH_MISS", 10)
+    monkeypatch.setattr(fit_gate, "_FLAGGED_FOR_EACH_MISS", 10)
     gated, bare = with_and_without(train_tiny(tmp_path, 150))
     texts = [text for text, *_ in comments(200, seed=1)]
     assert (flagged(gated, texts) == flagged(bare, texts)).all()
@@ -41,6 +41,6 @@ def test_there_is_none_with_too_few_rows_to_check_it(tmp_path):
 
 
 def test_one_that_hides_abuse_is_dropped(tmp_path, monkeypatch):
-    monkeypatch.setattr(gate, "_FLAGGED_FOR_EACH_MISS", 10)
-    monkeypatch.setattr(gate.Gate, "referral", lambda _, estimates, doubts: doubts[:, 0] * 0)
+    monkeypatch.setattr(fit_gate, "_FLAGGED_FOR_EACH_MISS", 10)
+    monkeypatch.setattr(fit_gate.Gate, "referral", lambda _, estimates, doubts: doubts[:, 0] * 0)
     assert "gate.ceilings" not in train_tiny(tmp_path, 1).weights

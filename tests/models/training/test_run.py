@@ -7,7 +7,7 @@ import pytest
 
 from douse.models.loading import load_scorer
 from douse.models.scorer import LABELS, ModelError
-from douse.models.training import loop
+from douse.models.training import fit_network
 from support.tiny_set import SMALL_NETWORK, comments, fit, write_csv, write_vectors
 
 
@@ -35,7 +35,7 @@ def test_the_command_trains_a_model_that_scores(douse, data):
 def test_an_interrupted_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
     options = {"settings": [*SMALL_NETWORK, "epochs=3"], "device": "cpu"}
     fit("bilstm", data, tmp_path / "whole", **options)
-    run_epoch, epochs = loop._Trainer.run_epoch, []
+    run_epoch, epochs = fit_network._NetworkTrainer.run_epoch, []
 
     def interrupted_once(self, epoch):
         epochs.append(epoch)
@@ -43,7 +43,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(data, tmp_path, monkeypa
             raise KeyboardInterrupt
         return run_epoch(self, epoch)
 
-    monkeypatch.setattr(loop._Trainer, "run_epoch", interrupted_once)
+    monkeypatch.setattr(fit_network._NetworkTrainer, "run_epoch", interrupted_once)
     out = tmp_path / "resumed"
     with pytest.raises(KeyboardInterrupt):
         fit("bilstm", data, out, **options)

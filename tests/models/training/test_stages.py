@@ -13,7 +13,7 @@ from transformers import BertConfig, BertModel
 
 from douse.models.loading import load_scorer
 from douse.models.scorer import ModelError
-from douse.models.training import encoder
+from douse.models.training import fit_encoder
 from support.tiny_set import INSULTS, PLAIN, SMALL_NETWORK, THREATS, comments, fit, write_csv
 
 FOREIGN, FOREIGN_INSULT = ["река", "песня", "сегодня", "читали"], "зорблакс"
@@ -96,9 +96,9 @@ def test_the_fallback_keeps_its_other_scores(made):
 
 
 def test_a_transformer_resumes_within_an_epoch_to_the_same_weights(made, tmp_path, monkeypatch):
-    monkeypatch.setattr(encoder, "_STEPS_BETWEEN_CHECKPOINTS", 20)
+    monkeypatch.setattr(fit_encoder, "_STEPS_BETWEEN_CHECKPOINTS", 20)
     options = {"settings": [*TRANSFORMER, "epochs=1"], "device": "cpu", **made.options}
-    step, calls = encoder._Trainer.step, []
+    step, calls = fit_encoder._EncoderTrainer.step, []
 
     def interrupted_once(self, *batch, pace):
         calls.append(pace)
@@ -107,7 +107,7 @@ def test_a_transformer_resumes_within_an_epoch_to_the_same_weights(made, tmp_pat
         return step(self, *batch, pace=pace)
 
     fit("transformer", made.files, tmp_path / "whole", **options)
-    monkeypatch.setattr(encoder._Trainer, "step", interrupted_once)
+    monkeypatch.setattr(fit_encoder._EncoderTrainer, "step", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         fit("transformer", made.files, tmp_path / "resumed", **options)
     fit("transformer", made.files, tmp_path / "resumed", **options, resume=True)
