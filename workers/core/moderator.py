@@ -49,7 +49,7 @@ class Moderator:
     ) -> None:
         self.settings = settings if isinstance(settings, Settings) else load_settings(settings)
         if store == "auto":
-            store = open_store_if_set(self.settings) or LocalStore()
+            store = open_store_if_set(self.settings) or LocalStore(self.settings.escalation.window)
         self.preparer = Preparer(self.settings.fields.paths)
         try:
             self.scorer = scorer or load_with_fallback(self.settings)
