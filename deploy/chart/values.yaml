@@ -18,6 +18,9 @@ kafkaTls:
   secret: ""
   clientCertificate: false
 
+# The text of a file of house rules, as with --set-file rules=rules.toml. An edit restarts no pod.
+rules: ""
+
 # For a model's folder or the feedback file. They go into every pod.
 volumes: []
 volumeMounts: []

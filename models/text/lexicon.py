@@ -25,8 +25,8 @@ COMMON = 10_000
 
 _pack = struct.Struct("i").pack
 # As tables these are strings: translating with a dict raises an error for each absent letter.
-_LEET = bytes.maketrans(b"0345789@$!+|", b"oeastbgasitl").decode("latin-1")
-_LEET_AND_MASKS = _LEET.translate(str.maketrans(f"1#%{FOREIGN}", "i***"))
+LEET = bytes.maketrans(b"0345789@$!+|", b"oeastbgasitl").decode("latin-1")
+_LEET_AND_MASKS = LEET.translate(str.maketrans(f"1#%{FOREIGN}", "i***"))
 _MASK = re.compile(f"[*#%{FOREIGN}]")
 _STRETCH = re.compile(r"([a-z])\1\1+")
 _NOT_LETTERS = re.compile("[^a-z12]")
@@ -68,7 +68,7 @@ class Lexicon:
 
     def words_in(self, spelling: str) -> list[str]:
         """The words that it spells, digits read as letters. A few may be unknown. [] if none."""
-        letters = _NOT_LETTERS.sub("", spelling.lower().translate(_LEET).replace("6", "g"))
+        letters = _NOT_LETTERS.sub("", spelling.lower().translate(LEET).replace("6", "g"))
         for one in "il" if "1" in letters else "i":
             plain = letters.replace("1", one)
             plain = (_STRETCH.search(plain) and self._unstretch(plain)) or plain
@@ -138,7 +138,7 @@ class Lexicon:
             # Short runs of look-alikes occur in every Russian or Greek word.
             parts = [FOREIGN, *(part for part in parts if len(part) > 3 and part in self.rank)]
         elif len(parts) > 2 and not all(map(self.rank.__contains__, parts)):
-            plain = word.translate(_LEET).replace("1", "i").replace("'", "")
+            plain = word.translate(LEET).replace("1", "i").replace("'", "")
             if plain.isalpha() and sum(map(str.isalpha, word)) * 2 >= len(word):
                 return [plain]
         entries: list[str] = []
@@ -150,7 +150,7 @@ class Lexicon:
     def _unleet(self, word: str) -> str | None:
         if word.isdigit():
             return None
-        spellings = [word.translate(_LEET)]
+        spellings = [word.translate(LEET)]
         for _ in range(min(word.count("1"), 4)):
             spellings = [each.replace("1", letter, 1) for each in spellings for letter in "il"]
         return self._likeliest(spellings)

@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from douse.schemas.environment import settings_from
+from douse.workers.core.rules.loading import EXAMPLE
 from support.manifests import CHART, container, output, pod_environment, render_chart
 from support.tools import require
 
@@ -18,6 +19,7 @@ secrets: {DOUSE_KAFKA__PASSWORD: 'p"w: #1', DOUSE_HTTP__API_KEY: key}
 kafkaTls: {secret: certificates, clientCertificate: true}
 volumes: [{name: models, persistentVolumeClaim: {claimName: models}}]
 volumeMounts: [{name: models, mountPath: /models}]
+rules: "# None yet."
 worker: {gpu: true}
 serve: {enabled: true}
 keda: {enabled: true, lagPerReplica: 1000000}
@@ -50,6 +52,18 @@ def test_one_setting_turns_the_desk_on_for_the_workers_and_the_server():
     for command in ("worker", "serve"):
         settings = settings_from(pod_environment(objects, command))
         assert settings.desk.enabled and settings.kafka.brokers == "kafka:9092"
+
+
+def test_rules_are_mounted_whole_and_an_edit_restarts_no_pod():
+    text = EXAMPLE.read_text() + "# <ü> & 🖕\n"
+    objects, edited = (render_chart(yaml.safe_dump({"rules": r})) for r in (text, "# None."))
+    assert objects["ConfigMap", "douse-rules"]["data"] == {"rules.toml": text}
+    pod = objects["Deployment", "douse-worker"]["spec"]["template"]
+    assert pod == edited["Deployment", "douse-worker"]["spec"]["template"]
+    assert {"name": "rules", "configMap": {"name": "douse-rules"}} in pod["spec"]["volumes"]
+    [mount] = [m for m in container(objects, "worker")["volumeMounts"] if m["name"] == "rules"]
+    assert "subPath" not in mount
+    assert pod_environment(objects, "worker")["DOUSE_RULES"] == f"{mount['mountPath']}/rules.toml"
 
 
 def test_values_reach_the_settings_as_people_type_them():

@@ -26,6 +26,7 @@ HEALTHY = {
     'douse_delay_seconds_bucket{le="+Inf"}': "0+6000x30",
     'douse_degraded_total{part="model"}': "7x30",
     "douse_dead_letters_total{}": "3x30",
+    "douse_rules_stale{}": "0x30",
     'douse_offset_resets_total{cause="deleted"}': "1x30",
     'douse_comments_total{action="allow"}': "0+5700x30",
     'douse_comments_total{action="block"}': "0+300x30",
@@ -56,6 +57,7 @@ FAULTS = {
     "DouseDeadLetters": ("douse_dead_letters_total{}", "3x25 4x5"),
     "DouseRecordsLost": ('douse_offset_resets_total{cause="deleted"}', "_x25 1x5"),
     "DouseBlocksSurge": ('douse_comments_total{action="block"}', "0+4000x30"),
+    "DouseRulesStale": ("douse_rules_stale{}", "1x30"),
     "DouseHttpRefusing": (
         'douse_http_requests_total{route="/v1alpha1/comments:analyze",status="400"}',
         "0+5x30",

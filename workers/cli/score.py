@@ -118,7 +118,7 @@ def _describe(text: str, verdict: Verdict) -> str:
     ]
     if verdict["language"] not in (None, "en"):
         lines.append(f"written in {verdict['language']}")
-    if verdict["reasons"]:
+    if verdict["reasons"] or "shadow" in verdict:
         lines.append(f"because {describe_reasons(verdict)}")
     if verdict["degraded"]:
         lines.append(f"scored by the fallback, {verdict['model']}")

@@ -64,6 +64,13 @@ groups:
         annotations:
           summary: Over a quarter of comments are blocked. It is a raid, or a bad threshold or model.
 
+      - alert: DouseRulesStale
+        expr: max by (job) (douse_rules_stale) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The rules file has a mistake, which the logs name. Old rules apply, and a restart will fail.
+
       - alert: DouseHttpRefusing
         expr: >-
           sum by (job, route) (rate(douse_http_requests_total{route=~"/v1.*", status=~"400|408|409|413"}[5m]))

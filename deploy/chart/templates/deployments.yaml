@@ -1,4 +1,15 @@
 {{- $name := include "douse.name" . }}
+{{- /* Apart from the settings, whose checksum restarts the pods: they reload this by themselves. */}}
+{{- if .Values.rules }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $name }}-rules
+  labels: {{- include "douse.labels" . | nindent 4 }}
+data:
+  rules.toml: {{ toJson .Values.rules }}
+{{- end }}
 {{- range $command := list "worker" "serve" }}
 {{- $own := get $.Values $command }}
 {{- $serves := eq $command "serve" }}
@@ -61,6 +72,9 @@ spec:
             - {name: DOUSE_HTTP__HOST, value: "0.0.0.0"}
             - {name: DOUSE_HTTP__PORT, value: "8080"}
             {{- end }}
+            {{- if $.Values.rules }}
+            - {name: DOUSE_RULES, value: /etc/douse/rules/rules.toml}
+            {{- end }}
             {{- if $own.gpu }}
             - {name: DOUSE_DEVICE, value: cuda}
             {{- end }}
@@ -106,6 +120,10 @@ spec:
             {{- if $.Values.kafkaTls.secret }}
             - {name: kafka-tls, mountPath: /etc/douse/kafka, readOnly: true}
             {{- end }}
+            {{- if $.Values.rules }}
+            # The whole folder: a file mounted by subPath is never updated.
+            - {name: rules, mountPath: /etc/douse/rules, readOnly: true}
+            {{- end }}
             {{- range $.Values.volumeMounts }}
             - {{ toJson . }}
             {{- end }}
@@ -113,6 +131,9 @@ spec:
         - {name: tmp, emptyDir: {}}
         {{- with $.Values.kafkaTls.secret }}
         - {name: kafka-tls, secret: {secretName: {{ quote . }}}}
+        {{- end }}
+        {{- if $.Values.rules }}
+        - {name: rules, configMap: {name: {{ $name }}-rules}}
         {{- end }}
         {{- range $.Values.volumes }}
         - {{ toJson . }}
