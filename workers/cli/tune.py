@@ -21,7 +21,7 @@ from ..offline.tuning.choosing import Choice, Tuner, with_thresholds
 from ..offline.tuning.comparing import compare
 from ..offline.tuning.goals import Goal
 from ..offline.tuning.judging import as_replayed, judge
-from ..offline.tuning.labelled import open_scores
+from ..offline.tuning.open_scores import open_scores
 from ..offline.tuning.printing import choices_table, chosen_variables, comparison_tables, env_line
 from ..terminal import say
 from .options import Json
