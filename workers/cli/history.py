@@ -24,6 +24,7 @@ from ..core.history.export import export_record
 from ..core.history.redis_store import RedisStore
 from ..core.history.selection import StrikeFilter, Target, strikes_to_pardon, texts_of
 from ..core.review.queue import ReviewQueue
+from ..core.rules.redis_counts import RedisCounts
 from ..display import describe_escalation, printable
 from ..stream.admin import publisher
 from .options import Json
@@ -126,10 +127,11 @@ def undo(author: str, comment: str, community: Community = None, publish: Publis
 
 @history.command()
 def forget(author: str) -> None:
-    """Erase an author's records, and their comments on the desk."""
+    """Erase an author's records, their comments on the desk, and the rules' counts of them."""
     settings, store = _open()
     # Whatever DOUSE_DESK__ENABLED says here: it may be on for the workers, or have been.
     comments = ReviewQueue(store.client, settings).forget(author)
+    RedisCounts(store.client, settings).forget(author)
     also = f" and {comments} comments on the desk" if comments else ""
     print(f"Erased {store.forget(author)} records{also}.")
 

@@ -9,9 +9,10 @@ import redis
 
 from ....schemas.settings import Settings
 from ..findings import Tally
-from ..redis_client import key_prefix
+from ..redis_client import key_prefix, reporting_failure
 from ..redis_scripts import ScriptRunner
 from .counts import GRACE, MOST_EVENTS, PER_UNIT, SLICES
+from .tallies import author_hash
 
 _SCRIPT = Path(__file__).with_name("count.lua").read_bytes()
 _TALLIES_A_CALL = 200
@@ -23,12 +24,24 @@ class RedisCounts:
     """Counters fall under 16 hash tags, so that a cluster shares them but needs few calls."""
 
     def __init__(self, client: redis.Redis, settings: Settings) -> None:
+        self._client, self._settings = client, settings
         self._scripts = ScriptRunner(client, settings)
         self._prefix = key_prefix(settings) + "count:"
 
     def count(self, tallies: Sequence[Tally], *, write: bool) -> list[int]:
         starts = range(0, len(tallies), _TALLIES_A_CALL)
         return [n for at in starts for n in self._count(tallies[at : at + _TALLIES_A_CALL], write)]
+
+    def forget(self, author_id: str) -> None:
+        """Erases an author's own counters, and their part in those of many authors."""
+        author = author_hash(author_id)
+        with reporting_failure(self._client, self._settings):
+            for key in self._client.scan_iter(match=self._prefix + "*", count=10_000):
+                if key.endswith(author.encode()):
+                    self._client.delete(key)
+                elif len(key.rpartition(b"}")[2]) < len(author):  # It ends with no author's hash.
+                    for member, _ in self._client.zscan_iter(key, "?" * 16 + author + "*", 10_000):
+                        self._client.zrem(key, member)
 
     def _count(self, tallies: Sequence[Tally], write: bool) -> list[int]:
         owners: dict[bytes, list[int]] = defaultdict(list)

@@ -34,14 +34,23 @@ def tally_for(rule: Rule, kind: str, comment: Comment, passage: Passage) -> Tall
     if not subjects:
         return None
     own = _hashed(comment.community, comment.id)
+    counter = rule.name, kind, rate.at_least, rate.within
+    # The author's hash is the unit or ends the key, so that their counts can be found and erased.
+    unit, owner = (
+        (author_hash(author), "") if kind.startswith("authors") else (own, author_hash(author))
+    )
     return Tally(
-        [_hashed(rule.name, kind, rate.at_least, rate.within, subject) for subject in subjects],
+        [_hashed(*counter, subject) + owner for subject in subjects],
         own,
-        _hashed(author) if kind.startswith("authors") else own,
+        unit,
         written.timestamp() if written else None,
         rate.at_least,
         rate.within,
     )
+
+
+def author_hash(author_id: str) -> str:
+    return _hashed(author_id)
 
 
 def samples(text: str) -> list[tuple[str, ...]]:

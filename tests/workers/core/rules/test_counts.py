@@ -43,6 +43,20 @@ def test_a_flood_goes_by_the_comments_own_times(moderating):
     assert held(moderator, [comment("x", author="bob", at=START + 62)]) == [False]
 
 
+@pytest.mark.parametrize("kind", ["comments_by_author", "repeats_by_author", "authors_of_text"])
+def test_forget_erases_one_authors_counts(kind, env, tmp_path, douse):
+    moderator = moderator_with(tmp_path, rate(kind, 2), RedisStore(settings_from(env)), **env)
+    texts = {"ann": LINE, "bob": "another sentence entirely, concerning yesterday's weather"}
+    held(moderator, [comment(author, text, author, START) for author, text in texts.items()])
+    drafts = [
+        comment("draft", text, "cyd" if kind == "authors_of_text" else author, START + 1)
+        for author, text in texts.items()
+    ]
+    assert held(moderator, drafts, record=False) == [True, True]
+    assert douse("history", "forget", "ann", env=env).returncode == 0
+    assert held(moderator, drafts, record=False) == [False, True]
+
+
 def test_an_edit_a_draft_and_a_redelivery_add_nothing(moderating):
     moderator = moderating(rate("comments_by_author"))
     first, second, third = (comment(str(t), at=START + t) for t in range(3))
