@@ -58,9 +58,9 @@ def pack(assessment: Assessment) -> str:
 def unpack(packed: bytes) -> Assessment:
     item = orjson.loads(packed)
     comment_id, author_id, community = item["comment"]
-    times = [time and datetime.fromisoformat(time) for time in item["written_at"]]
+    created, updated = [time and datetime.fromisoformat(time) for time in item["written_at"]]
     return Assessment(
-        Comment(comment_id, item["text"], author_id, community, *times),
+        Comment(comment_id, item["text"], author_id, community, created, updated),
         item["digest"],
         item["model"],
         item["scores"],

@@ -63,6 +63,7 @@ end
 local function drop(key, cause)
   local filing = unlist(key)
   if cause and filing and filing.list == 'review' then count(job.day, 'dropped|' .. cause, 1) end
+  if cause == 'overflow' and filing.list == 'block' then count(job.day, 'dropped|blocked', 1) end
   call('DEL', 'text:' .. key)
   call('HDEL', 'item:' .. key, 'filing')
   call('SREM', 'author:' .. (get(key, 'author') or ''), key)

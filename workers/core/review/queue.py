@@ -184,12 +184,12 @@ class ReviewQueue(DeskKeys):
     def figures(self) -> Figures:
         today, periods = int(time.time() // DAY), (Counter[str](), Counter[str]())
         with self._reporting_failure(), self._client.pipeline(transaction=False) as pipeline:
-            sizes = self._run("measure")
+            review, block, age = self._run("measure")
             for back in range(30):
                 pipeline.hgetall(f"{self._prefix}day:{today - back}")
             for back, day in enumerate(pipeline.execute()):
                 periods[back > 1].update({name.decode(): int(n) for name, n in day.items()})
-        return Figures(*sizes, *periods)
+        return Figures(review, block, age, *periods)
 
     def _run_in_parts(self, name: str, field: str, values: list[Any]) -> list[Any]:
         """Redis serves nobody else during a script, so each is kept short."""

@@ -219,7 +219,7 @@ def test_a_full_list_drops_its_mildest_and_says_so(redis_url):
     desk.add(*(comment(f"b{number}", "threat=0.95") for number in range(5)))
     assert desk.ids() == ["bad", "long"] and MILD not in desk.stored()
     figures = desk.queue.figures()
-    assert figures[:2] == (2, 3) and figures.recent == {"dropped|overflow": 1}
+    assert figures[:2] == (2, 3) and figures.recent == {"dropped|overflow": 1, "dropped|blocked": 2}
 
 
 def test_text_expires_though_douse_is_not_running(redis_url):

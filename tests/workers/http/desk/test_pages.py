@@ -130,6 +130,12 @@ def test_a_house_rule_is_named_and_marked_unless_it_is_in_shadow(redis_url, tmp_
     assert "trial" not in card
 
 
+def test_a_full_list_says_so(redis_url, tmp_path):
+    with DeskDoor(tmp_path, DOUSE_REDIS__URL=redis_url, DOUSE_DESK__CAPACITY="1", **PROXY) as door:
+        door.record("full", "idiot", "moron")
+        assert "1 dropped" in hold(door, {"X-User": "mod", "X-Desk": "mod"}).body["summary"]
+
+
 def test_the_desk_refuses_to_start_where_it_would_lose_comments(douse):
     for more in ({}, {"DOUSE_REDIS__OPTIONAL": "true"}):
         result = douse("serve", env={"DOUSE_DESK__ENABLED": "true"} | more)
