@@ -105,12 +105,17 @@ class Rejudgement(Judgement):
         least = ACTIONS.index(strongest([f for f in findings if f.kind not in ACTIONS]))
         self.least[number], self.held[number] = least, least > 0
 
+    def stored_note(self, names: str | None) -> RuleNote:
+        """What was found in a comment that no threshold or history is behind."""
+        stored = self.replay.findings(names)
+        kept = [finding for finding in stored if finding.kind not in self._dropped]
+        return RuleNote(kept, [finding.match for finding in stored if finding.match])
+
     def _rule_note(self, chunk: Chunk, row: int) -> RuleNote:
         scores = dict(zip(self.replay.labels, chunk.scores[row].tolist(), strict=True))
-        stored = self.replay.findings(chunk.found[row])
         crossed = self.policy.crossed(scores, chunk.table["community"][row].as_py())
-        kept = [finding for finding in stored if finding.kind not in self._dropped]
-        return RuleNote(crossed + kept, [finding.match for finding in stored if finding.match])
+        kept, matches = self.stored_note(chunk.found[row])
+        return RuleNote([*crossed, *kept], matches)
 
 
 def policy_for(replay: ReplayOutput, settings: Settings) -> Policy:
