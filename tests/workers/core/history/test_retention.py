@@ -12,7 +12,7 @@ from douse.workers.core.history import redis_store as redis_module
 from douse.workers.core.history import store as store_module
 from douse.workers.core.history.entries import Author, Evidence, Strike
 from douse.workers.core.history.redis_store import open_store
-from douse.workers.core.history.store import HistoryUnavailable, LocalStore
+from douse.workers.core.history.store import HistoryUnavailable
 from support.history import BORDERLINE, COMMITTED, DAY, INSULT, THREAT, Platform, on, redis_store
 from support.scripted import comment
 
@@ -92,7 +92,8 @@ def test_touching_old_insults_does_not_move_them_into_the_window(platform, fate)
 
 
 def test_records_in_memory_expire(monkeypatch):
-    platform = Platform(store := LocalStore(window=30 * DAY))
+    platform = Platform("auto")
+    platform.store = store = platform.moderator.history.store
     started = time.time()
     for day in range(200):
         clock = SimpleNamespace(time=lambda day=day: started + day * DAY)
