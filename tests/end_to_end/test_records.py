@@ -37,18 +37,18 @@ def test_compressed_and_transactional_producers(deployment):
     assert ids(deployment.read("results")) == ids(expected + comments("committed", 20))
 
 
-@pytest.mark.parametrize("codec", ["snappy", "lz4", "zstd"])
-def test_tail_and_redrive_read_topics_that_the_broker_compresses(deployment, douse, codec):
-    for role in ("results", "dead"):
-        configure_topic(deployment, role, "compression.type", codec)
-    producer = deployment.producer(**{"compression.type": codec})
-    deployment.produce([{"id": "x" * 500, "action": "allow"}], "results", producer)
+def test_tail_and_redrive_read_every_codec(deployment, douse):
+    codecs = ("gzip", "lz4", "snappy", "zstd")
     source = {"topic": deployment.topic("comments"), "partition": 0, "offset": 0, "timestamp": 1}
     headers = [(f"douse.{name}", str(value)) for name, value in (source | {"cause": "?"}).items()]
-    deployment.produce([b"y" * 500], "dead", producer, headers=headers)
-    assert "x" * 500 in douse("tail", "--no-follow", "--json", env=deployment.env).stdout
-    assert "Sent 1 " in douse("redrive", env=deployment.env).stdout
-    assert deployment.records("comments", 1)[0].value() == b"y" * 500
+    for codec in codecs:
+        producer = deployment.producer(**{"compression.type": codec})
+        deployment.produce([{"id": codec * 200}], "results", producer)
+        deployment.produce([codec.encode() * 200], "dead", producer, headers=headers)
+    lines = douse("tail", "--no-follow", "--json", env=deployment.env).stdout.splitlines()
+    assert ids(map(json.loads, lines)) == [codec * 200 for codec in codecs]
+    assert "Sent 4 " in douse("redrive", env=deployment.env).stdout
+    assert {r.value() for r in deployment.records("comments")} == {c.encode() * 200 for c in codecs}
 
 
 def test_a_record_without_a_timestamp_is_not_late(deployment, douse):

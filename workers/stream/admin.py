@@ -1,16 +1,19 @@
-"""Everything that douse asks of Kafka outside the worker's loop, through kafka-python."""
+"""What douse asks of Kafka outside the worker's loop, through kafka-python."""
 
 import logging
 import re
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from typing import Any
+from contextlib import closing, contextmanager, suppress
+from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer
 from kafka.admin import ConfigResource, ConfigResourceType
 from kafka.errors import (
     IncompatibleBrokerVersion,
+    KafkaConnectionError,
     KafkaError,
+    NodeNotReadyError,
     TopicAlreadyExistsError,
     TopicAuthorizationFailedError,
 )
@@ -21,6 +24,9 @@ from ...schemas.settings import Settings
 from .connection import MAX_RECORD_BYTES, MAX_REQUEST_BYTES, client_options
 from .resets import TopicId
 
+T = TypeVar("T")
+
+_RETRIES, _RETRY_SECONDS = 8, 0.1
 _DEAD_LETTER_HEADROOM = 2**16
 _RECORD_OVERHEAD = 100
 _CONNECT_MS = 5000
@@ -115,6 +121,15 @@ def publisher(settings: Settings) -> Iterator[Callable[..., None]]:
         flush()
 
 
+def retried(request: Callable[..., T], *arguments: Any, **options: Any) -> T:
+    """The admin client asks any one broker, once, and it may pick one that has just died."""
+    for _ in range(_RETRIES):
+        with suppress(KafkaConnectionError, NodeNotReadyError):
+            return request(*arguments, **options)
+        time.sleep(_RETRY_SECONDS)
+    return request(*arguments, **options)
+
+
 def partitions(consumer: Any, topic: str) -> list[TopicPartition]:
     numbers = consumer.partitions_for_topic(topic) or ()
     return [TopicPartition(topic, number) for number in sorted(numbers)]
@@ -124,7 +139,7 @@ def ensure_topics(settings: Settings) -> list[str]:
     """Creates the topics that are missing, and returns their names."""
     topics = settings.topic_names
     with connected(KafkaAdminClient, settings) as admin:
-        existing = set(admin.list_topics())
+        existing = set(retried(admin.list_topics))
         missing = [topic for _, topic in topics if topic not in existing]
         for topic in missing:
             options = {
@@ -133,7 +148,7 @@ def ensure_topics(settings: Settings) -> list[str]:
                 "configs": _dead_letter_config(admin, settings) if topic == topics.dead else {},
             }
             try:
-                admin.create_topics({topic: options}, wait_for_metadata=True)
+                retried(admin.create_topics, {topic: options}, wait_for_metadata=True)
             except TopicAlreadyExistsError:
                 pass  # Another worker started at the same moment.
             except (TopicAuthorizationFailedError, IncompatibleBrokerVersion):
@@ -148,10 +163,9 @@ def _dead_letter_config(admin: Any, settings: Settings) -> dict[str, str]:
     """A dead letter holds text, so it expires; and it is a whole record plus headers."""
     config = {"retention.ms": f"{settings.dead.retention * 1000:.0f}", "cleanup.policy": "delete"}
     source, limit = settings.topics.comments, "max.message.bytes"
+    resource = ConfigResource(ConfigResourceType.TOPIC, source)
     try:
-        described = admin.describe_configs(
-            [ConfigResource(ConfigResourceType.TOPIC, source)], config_filter="all"
-        )
+        described = retried(admin.describe_configs, [resource], config_filter="all")
         largest = int(described["topic"][source][limit]["value"])
     except (KafkaError, KeyError):
         return config
@@ -159,9 +173,10 @@ def _dead_letter_config(admin: Any, settings: Settings) -> dict[str, str]:
 
 
 def input_topic_ids(admin: Any, settings: Settings) -> dict[str, TopicId]:
-    described = admin.describe_topics([settings.topics.comments, settings.topics.decisions])
+    inputs = [settings.topics.comments, settings.topics.decisions]
+    described = retried(admin.describe_topics, inputs)
     ids = {t["name"]: t["topic_id"] for t in described if not t["error_code"] and t.get("topic_id")}
-    cluster = admin.describe_cluster()["cluster_id"] if ids else None
+    cluster = retried(admin.describe_cluster)["cluster_id"] if ids else None
     return {topic: TopicId(str(cluster), str(id)) for topic, id in ids.items()}
 
 

@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from typing import Any
 
 from kafka import KafkaAdminClient
 
@@ -24,7 +24,9 @@ class TopicIds:
 
     def __init__(self, settings: Settings) -> None:
         self._thread = DaemonExecutor("topic-ids")
-        self._answers = _ask_repeatedly(settings)
+        self._settings = settings
+        self._connection = ExitStack()
+        self._admin: Any = None
         self._latest: dict[str, TopicId] = {}
         self._due = 0.0
 
@@ -43,17 +45,13 @@ class TopicIds:
         return self._latest
 
     def _refresh(self) -> None:
-        self._latest = next(self._answers)
-        self._due = time.monotonic() + _REFRESH_SECONDS
-
-
-def _ask_repeatedly(settings: Settings) -> Iterator[dict[str, TopicId]]:
-    """On one connection, for as long as it lasts."""
-    while True:
         try:
-            with connected(KafkaAdminClient, settings, request_timeout_ms=10_000) as admin:
-                while True:
-                    yield input_topic_ids(admin, settings)
+            # It reconnects by itself, so one lasts the worker's life.
+            self._admin = self._admin or self._connection.enter_context(
+                connected(KafkaAdminClient, self._settings, request_timeout_ms=10_000)
+            )
+            self._latest = input_topic_ids(self._admin, self._settings)
         except Exception as error:  # The consumer reports an outage, and this must outlast it.
             log.debug("could not ask for the topics' ids (%s)", type(error).__name__)
-        yield {}
+            self._latest = {}
+        self._due = time.monotonic() + _REFRESH_SECONDS
