@@ -193,7 +193,7 @@ def test_authors_spread_over_partitions_and_workers_out_of_order(deployment):
 
 
 def test_every_kind_of_fault_in_one_run(tmp_path):
-    for program in ("java", "mvn", "redis-server"):
+    for program in ("java", "mvn", "redis-server", "redis-cli"):
         require(program)
     faults, _ = chaos.run(tmp_path, 24_000, len(chaos.FAULTS))
     assert not any(faults.values()), faults

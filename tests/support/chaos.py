@@ -1,4 +1,4 @@
-"""Streams comments through three workers under seeded faults, then reconciles.
+"""Streams comments through three workers and two clusters under seeded faults, then reconciles.
 
 `make soak` runs this module: python -m support.chaos COMMENTS FAULTS
 """
@@ -9,19 +9,21 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import redis
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from douse.workers.core.history.store import LocalStore
 
 from .deployment import Deployment
+from .redis_nodes import RedisCluster, ask
 from .scripted import SCRIPTED_WORKER, scripted_moderator
-from .servers import KafkaServer, RedisServer
+from .servers import KafkaCluster
 from .tools import wait_for
 from .traffic import reconcile, traffic
+
+PARTITIONS = 6
 
 
 def configure_topic(deployment, role, name, value):
@@ -41,18 +43,19 @@ def frozen(process):
 
 
 @contextmanager
-def stopped(server):
-    server.stop()
+def stopped(*servers):
+    for server in servers:
+        server.stop()
     yield
-    server.start()
+    for server in servers:
+        server.start()
 
 
 @contextmanager
 def full(redis_server):
-    with redis.Redis.from_url(redis_server.url) as client:
-        client.config_set("maxmemory", 1)
-        yield
-        client.config_set("maxmemory", 0)
+    ask(redis_server, "CONFIG SET", "maxmemory", 1)
+    yield
+    ask(redis_server, "CONFIG SET", "maxmemory", 0)
 
 
 @contextmanager
@@ -65,8 +68,9 @@ def refusing(deployment, role):
 class Chaos:
     """Each fault is a method that is given `feed`, which produces the next share of comments."""
 
-    def __init__(self, deployment, redis_server, seed):
-        self.deployment, self.redis_server, self.rng = deployment, redis_server, random.Random(seed)
+    def __init__(self, deployment, redis, seed):
+        self.deployment, self.kafka, self.redis = deployment, deployment.broker, redis
+        self.rng = random.Random(seed)
         self.workers = []
         self.replace_the_dead()
 
@@ -112,29 +116,65 @@ class Chaos:
         feed()
         self.during(frozen(victim.process), lambda: None, 6)
 
-    def restart_broker(self, feed):
-        for worker in self.workers:
-            worker.wait_until_ready()
+    def kill_partition_leader(self, feed):
+        topic = self.deployment.topic(self.rng.choice(["comments", "results"]))
+        self.kill_leader(topic, self.rng.randrange(PARTITIONS), feed)
+
+    def kill_group_coordinator(self, feed):
+        self.kill_leader("__consumer_offsets", 0, feed)
+
+    def kill_leader(self, topic, partition, feed):
+        self.wait_for_workers()
+        leader = self.kafka.leader(topic, partition)
         feed()
-        self.during(stopped(self.deployment.broker), lambda: None, 1)
+        with stopped(leader):
+            self.deployment.drain()  # The other two brokers are enough.
+        self.kafka.wait_until_in_sync()
+
+    def restart_kafka(self, feed):
+        self.wait_for_workers()
+        feed()
+        self.during(stopped(self.kafka), lambda: None, 1)
 
     def refuse_results(self, feed):
         self.during(refusing(self.deployment, "results"), feed, 3)
 
+    def kill_redis_primary(self, feed):
+        """It has taken writes that no replica has, so the one that is promoted lacks them."""
+        self.wait_for_workers()
+        primary = self.primary()
+        with ExitStack() as cut_off:
+            for replica in self.redis.replicas_of(primary):
+                cut_off.enter_context(frozen(replica.process))
+            ask(primary, "CLIENT KILL", "TYPE", "replica")
+            feed()
+            time.sleep(1)
+            primary.stop()
+        self.redis.wait_for_promotion()
+        self.redis.rejoin(primary)
+
     def restart_redis(self, feed):
-        self.redis_outage(stopped(self.redis_server), feed, 2)
+        self.redis_outage(stopped(*self.redis.nodes), feed, 2)
 
-    def freeze_redis(self, feed):
-        self.redis_outage(frozen(self.redis_server.process), feed, 5)
+    def freeze_redis_primary(self, feed):
+        """For long enough that it is replaced, which it does not know when it wakes."""
+        self.redis_outage(frozen(self.primary().process), feed, 5)
 
-    def fill_redis(self, feed):
-        self.redis_outage(full(self.redis_server), feed, 2)
+    def fill_redis_primary(self, feed):
+        self.redis_outage(full(self.primary()), feed, 2)
+
+    def primary(self):
+        return self.rng.choice(self.redis.primaries())
 
     def redis_outage(self, outage, feed, seconds):
-        # A worker that starts without Redis refuses to start, by design.
+        self.wait_for_workers()
+        self.during(outage, feed, seconds)
+        self.redis.wait_until_whole()
+
+    def wait_for_workers(self):
+        """A worker that starts without Kafka or Redis refuses to start, by design."""
         for worker in self.workers:
             worker.wait_until_ready()
-        self.during(outage, feed, seconds)
 
     def scorer_raises(self, feed):
         self.trigger("raise", feed)
@@ -151,11 +191,14 @@ FAULTS = (
     Chaos.sigterm,
     Chaos.die_after_redis,
     Chaos.freeze_worker,
-    Chaos.restart_broker,
+    Chaos.kill_partition_leader,
+    Chaos.kill_group_coordinator,
+    Chaos.restart_kafka,
     Chaos.refuse_results,
+    Chaos.kill_redis_primary,
     Chaos.restart_redis,
-    Chaos.freeze_redis,
-    Chaos.fill_redis,
+    Chaos.freeze_redis_primary,
+    Chaos.fill_redis_primary,
     Chaos.scorer_raises,
     Chaos.scorer_hangs,
     Chaos.scorer_is_slow,
@@ -167,19 +210,20 @@ def run(folder, count, fault_count, seed=0):
     plan = [FAULTS[number % len(FAULTS)] for number in range(fault_count)]
     rng.shuffle(plan)
     env = {
-        "DOUSE_KAFKA__PARTITIONS": "6",
+        "DOUSE_KAFKA__PARTITIONS": str(PARTITIONS),
         "DOUSE_KAFKA__MAX_BATCH": str(max(20, count // fault_count // 40)),
         "DOUSE_FALLBACK__DEADLINE": "8s",
         "DOUSE_FALLBACK__COOLDOWN": "1s",
     }
     with (
-        KafkaServer(folder / "kafka") as broker,
-        RedisServer(folder / "redis") as redis_server,
-        Deployment(broker, redis_server.url, folder, **env) as deployment,
+        KafkaCluster(folder / "kafka") as kafka,
+        RedisCluster(folder / "redis", replicas=2) as redis,
+        Deployment(kafka, redis.url, folder, **env) as deployment,
     ):
-        chaos = Chaos(deployment.create_topics(), redis_server, seed)
+        chaos = Chaos(deployment.create_topics(), redis, seed)
         for number, fault in enumerate(plan):
-            print(f"fault {number + 1} of {fault_count}: {fault.__name__}", file=sys.stderr)
+            progress = f"fault {number + 1} of {fault_count}: {fault.__name__}"
+            print(time.strftime("%X"), progress, file=sys.stderr)
             share = comments[count * number // fault_count : count * (number + 1) // fault_count]
             mixed = [*share[:50], f"unreadable {number}".encode(), *share[50:]]
             fault(chaos, lambda mixed=mixed: deployment.produce(mixed))

@@ -5,6 +5,8 @@ import uuid
 from pathlib import Path
 
 import redis
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
 
 from .tools import accepts, free_port, wait_for
 
@@ -22,6 +24,10 @@ def fetch_kafka():
         fetched.write_bytes(POM.read_bytes())
 
 
+def _new_cluster_id():
+    return uuid.uuid4().hex[:21] + "A"
+
+
 class Server:
     def __init__(self, folder):
         self.folder = Path(folder)
@@ -30,9 +36,14 @@ class Server:
         self.log = self.folder / "server.log"
 
     def start(self):
+        self.launch()
+        self.wait_until_up()
+
+    def launch(self):
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(self.command, stdout=log, stderr=log, cwd=self.folder)
 
+    def wait_until_up(self):
         def is_up():
             assert self.process.poll() is None, self.log.read_text()[-3000:]
             return accepts(self.port) and self.answers()
@@ -76,24 +87,32 @@ class RedisServer(Server):
 
 
 class KafkaServer(Server):
-    """One KRaft node. `listeners` maps more listeners' names to their security protocols."""
+    """One KRaft node. `listeners` maps more listeners' names to their security protocols.
 
-    def __init__(self, folder, listeners=None, config=None, format_options=()):
+    A node of a cluster is given the cluster's id, and every node's controller port by node id.
+    """
+
+    def __init__(
+        self, folder, listeners=None, config=None, format_options=(), cluster=None, node_id=1
+    ):
         super().__init__(folder)
         fetch_kafka()
         protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(listeners or {})}
         ports = {name: free_port() for name in protocols} | {"PLAINTEXT": self.port}
+        cluster_id, controllers = cluster or (_new_cluster_id(), {1: ports["CONTROLLER"]})
+        ports["CONTROLLER"] = controllers[node_id]
+        voters = ",".join(f"{id}@127.0.0.1:{port}" for id, port in controllers.items())
         self.addresses = {name: f"127.0.0.1:{port}" for name, port in ports.items()}
         self.address = self.addresses["PLAINTEXT"]
         urls = ",".join(f"{name}://{address}" for name, address in self.addresses.items())
         properties = {
             "process.roles": "broker,controller",
-            "node.id": 1,
+            "node.id": node_id,
             "listeners": urls,
             "advertised.listeners": urls,
             "listener.security.protocol.map": ",".join(map(":".join, protocols.items())),
             "controller.listener.names": "CONTROLLER",
-            "controller.quorum.bootstrap.servers": self.addresses["CONTROLLER"],
+            "controller.quorum.voters": voters,
             "log.dirs": self.folder / "data",
             "auto.create.topics.enable": "false",
             "group.initial.rebalance.delay.ms": 0,
@@ -112,10 +131,62 @@ class KafkaServer(Server):
         file.write_text("".join(f"{name}={value}\n" for name, value in properties.items()))
         # The quick compiler alone: a test's broker does not live long enough to repay the other.
         java = ["java", "-Xmx1g", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{JARS}/*"]
-        storage = ["format", "--standalone", "-t", uuid.uuid4().hex[:21] + "A", "-c", file]
+        storage = ["format", "-t", cluster_id, "-c", file]
         subprocess.run(
             [*java, "kafka.tools.StorageTool", *storage, *format_options],
             check=True,
             stdout=subprocess.DEVNULL,
         )
         self.command = [*java, "kafka.Kafka", file]
+
+
+class KafkaCluster:
+    """Three nodes. Each partition is on all three, and a write needs two."""
+
+    def __init__(self, folder):
+        cluster = _new_cluster_id(), {id: free_port() for id in (1, 2, 3)}
+        config = {
+            "default.replication.factor": 3,
+            "min.insync.replicas": 2,
+            "offsets.topic.replication.factor": 3,
+            "transaction.state.log.replication.factor": 3,
+            "leader.imbalance.check.interval.seconds": 5,
+        }
+        self.nodes = {
+            id: KafkaServer(Path(folder, f"node{id}"), config=config, cluster=cluster, node_id=id)
+            for id in cluster[1]
+        }
+        self.address = ",".join(node.address for node in self.nodes.values())
+
+    def start(self):
+        # None of them finishes starting until it has a quorum.
+        for node in self.nodes.values():
+            node.launch()
+        self.wait_until_in_sync()
+
+    def stop(self):
+        for node in self.nodes.values():
+            node.stop()
+
+    def metadata(self):
+        return AdminClient({"bootstrap.servers": self.address, "log_level": 0}).list_topics(None, 5)
+
+    def leader(self, topic, partition):
+        return self.nodes.get(self.metadata().topics[topic].partitions[partition].leader)
+
+    def wait_until_in_sync(self):
+        def is_in_sync():
+            try:
+                metadata = self.metadata()
+            except KafkaException:
+                return False
+            partitions = [
+                p for topic in metadata.topics.values() for p in topic.partitions.values()
+            ]
+            return len(metadata.brokers) == 3 and all(len(p.isrs) == 3 for p in partitions)
+
+        for node in self.nodes.values():
+            node.wait_until_up()
+        wait_for(is_in_sync, "every replica to be in sync")
+
+    __enter__, __exit__ = Server.__enter__, Server.__exit__
