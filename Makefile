@@ -19,7 +19,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/pyright
 
 soak: $(VENV)/.installed-dev
-	PYTHONPATH=tests $(BIN)/python -m support.chaos 1000000 60
+	PYTHONPATH=tests $(BIN)/python -m support.chaos 1000000 45
 
 # docs/performance.md says which files these are.
 bench: export PYTHONPATH = tests
