@@ -3,6 +3,8 @@ import os
 import re
 import signal
 import subprocess
+from itertools import takewhile
+from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
 
 import pytest
 
@@ -66,9 +68,12 @@ def test_a_file_larger_than_the_broker_keeps(douse, tmp_path):
 def test_kept_services_serve_other_commands(start_demo, douse, tmp_path):
     (tmp_path / "in.csv").write_text("id,text,author\n1,you stupid fucking idiot,ann\n")
     demo = start_demo("in.csv", "--keep", "--model", "linear")
-    env = {}
-    while "douse tail" not in (line := next(demo.stdout)):
-        env |= dict(re.findall(r"export (\w+)=(\S+)", line))
+    printed = "".join(takewhile(lambda line: "douse tail" not in line, demo.stdout))
+    env = dict(re.findall(r"export (\w+)=(\S+)", printed))
+    desk, token = re.search(r"(http://\S+/desk)#token=(\S+)", printed).groups()
+    browser = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+    browser.open(Request(f"{desk}/sign-in", json.dumps({"token": token}).encode(), {"X-Desk": ""}))
+    assert b"idiot" in browser.open(f"{desk}/author?id=ann").read()
     assert "by ann" in douse("tail", "--no-follow", env=env).stdout
     assert "ann: " in douse("history", "show", "ann", env=env).stdout
     assert douse("status", env=env).returncode == 0

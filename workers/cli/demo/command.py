@@ -15,7 +15,7 @@ def demo(
         Path | None, typer.Argument(help="Your own comments, as CSV or JSON Lines.")
     ] = None,
     keep: Annotated[
-        bool, typer.Option("--keep", help="Leave the services and the worker up, until Ctrl-C.")
+        bool, typer.Option("--keep", help="Leave it running, with the moderators' desk.")
     ] = False,
     model: Model = None,
 ) -> None:

@@ -1,10 +1,12 @@
 """Streams comments through a real `douse worker` process, and shows what comes out."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -19,6 +21,8 @@ from ....schemas.errors import UserError
 from ....schemas.settings import Settings
 from ....schemas.wire import encode
 from ...core.prepare.body import MAX_TEXT_LENGTH
+from ...core.redis_client import connect
+from ...core.review.tokens import Tokens
 from ...core.rules.loading import EXAMPLE
 from ...display import printable
 from ...offline.dumps import Row, read_dump
@@ -28,7 +32,18 @@ from .summary import Summary
 
 _SAMPLE = Path(__file__).with_name("comments.jsonl")
 # The user's model and policy apply. What points at their real services must not.
-_NOT_INHERITED = ("KAFKA", "REDIS", "TOPICS", "NAMESPACE", "FIELDS", "HTML", "METRICS", "LOG")
+_NOT_INHERITED = (
+    "KAFKA",
+    "REDIS",
+    "TOPICS",
+    "NAMESPACE",
+    "FIELDS",
+    "HTML",
+    "METRICS",
+    "LOG",
+    "HTTP",
+    "DESK",
+)
 _IN_FLIGHT_BYTES = 2**20
 """Well under what the embedded broker keeps, with room for the verdicts."""
 
@@ -46,14 +61,16 @@ def run_demo(settings: Settings, file: Path | None, *, keep: bool) -> None:
             broker.create_topic(topic)
         summary = Summary()
         rules = settings.rules or ("" if file else EXAMPLE)
-        with _worker(settings, addresses | {"DOUSE_RULES": str(rules)}) as worker:
+        variables = addresses | {"DOUSE_RULES": str(rules), "DOUSE_DESK__ENABLED": str(keep)}
+        with _running("worker", settings, variables) as (worker, _):
             _stream(_readable(dump, summary), embedded, worker, summary)
             summary.print()
             if keep:
-                print("\nStill running, until Ctrl-C. In another terminal:\n")
-                print("".join(f"  export {name}={value}\n" for name, value in addresses.items()))
-                print("  douse tail --from-start", flush=True)
-                with suppress(KeyboardInterrupt):
+                with suppress(KeyboardInterrupt), _desk(settings, variables) as link:
+                    print(f"\nStill running, until Ctrl-C. The moderators' desk:\n\n  {link}")
+                    print("\nIn another terminal:\n")
+                    print("".join(f"  export {k}={v}\n" for k, v in addresses.items()))
+                    print("  douse tail --from-start", flush=True)
                     worker.wait()
 
 
@@ -66,7 +83,23 @@ def _readable(dump: Iterable[Any], summary: Summary) -> Iterator[Comment]:
 
 
 @contextmanager
-def _worker(settings: Settings, variables: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+def _desk(settings: Settings, variables: dict[str, str]) -> Iterator[str]:
+    """Gives a link that opens the desk, signed in."""
+    embedded = settings_from(variables)
+    token = Tokens(connect(embedded), embedded).issue("demo")
+    with _running("serve", settings, variables | {"DOUSE_HTTP__PORT": "0"}) as (server, log):
+        while not (found := re.search(r" on (http://\S+)\s", log.read_text())):
+            if server.poll() is not None:
+                raise ChildProcessError
+            time.sleep(0.1)
+        yield f"{found[1]}/desk#token={token}"
+
+
+@contextmanager
+def _running(
+    subcommand: str, settings: Settings, variables: dict[str, str]
+) -> Iterator[tuple[subprocess.Popen[bytes], Path]]:
+    """Gives the process and its log."""
     cleared = {
         name: ""
         for name in as_variables(settings)
@@ -74,19 +107,19 @@ def _worker(settings: Settings, variables: dict[str, str]) -> Iterator[subproces
     }
     env = {name: value for name, value in os.environ.items() if name.upper() not in cleared}
     env |= cleared | variables | {"DOUSE_MODEL": settings.model, "DOUSE_LOG__FORMAT": "text"}
-    command = [sys.executable, "-m", "douse.workers.cli", "worker"]
+    command = [sys.executable, "-m", "douse.workers.cli", subcommand]
     with (
-        tempfile.TemporaryFile() as log,
-        subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stderr=log) as worker,
+        tempfile.NamedTemporaryFile() as log,
+        subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stderr=log) as process,
     ):
         try:
-            yield worker
+            yield process, Path(log.name)
         except ChildProcessError:
             log.seek(0)
-            *_, last_words = ["the worker stopped", *log.read().decode().splitlines()]
+            *_, last_words = [f"douse {subcommand} stopped", *log.read().decode().splitlines()]
             raise UserError(printable(last_words.removeprefix("douse: "))) from None
         finally:
-            worker.kill()  # Its services end with this process, so it has nothing to save.
+            process.kill()  # Its services end with this process, so it has nothing to save.
 
 
 def _stream(
