@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from ..scorer import LABELS
+
 TEXT_NAMES = (
     "comment_text",
     "text",
@@ -14,6 +16,8 @@ TEXT_NAMES = (
     "comment",
 )
 ID_NAMES = ("comment_id", "id", "message_id")
+LABEL_NAMES = {label: (label, f"is {label}") for label in LABELS}
+LABEL_NAMES["identity_hate"] += ("is hate speech",)
 
 _SEPARATORS = re.compile(r"[\W_]+")
 

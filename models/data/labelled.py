@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from ..scorer import LABELS, ModelError
 from ..text.digest import text_digest
+from .cells import as_text, parse_label
 from .columns import TEXT_NAMES, listed
 from .kaggle import labels_file
-from .sheet import Sheet, as_text, parse_label, read_sheet
+from .sheet import Sheet, read_sheet
 
 GROUP_COLUMNS = ("functionality", "identity", "template", "community", "group", "lang")
 
@@ -48,18 +49,24 @@ class Labelled:
 
 
 def read_labelled(
-    paths: Sequence[Path | Sheet], group_by: Sequence[str] = GROUP_COLUMNS, unlabelled: bool = False
+    paths: Sequence[Path | Sheet],
+    group_by: Sequence[str] = GROUP_COLUMNS,
+    *,
+    unlabelled: bool = False,
+    decisions_as: str = "attack",
 ) -> Labelled:
     """Rows with no known label are left out, unless `unlabelled` asks for them.
 
     A file of texts without labels takes them by id from a file of labels without texts: one among
     `paths`, or else `NAME_labels.*` beside it, as with Jigsaw's `test.csv`. A file of labels
     with a `text_digest` column fills in the unknown labels of those texts, in every other file.
+    Moderators' decisions fill in the label `decisions_as`.
     """
-    sheets, by_digest = _paired([p if isinstance(p, Sheet) else read_sheet(Path(p)) for p in paths])
+    given = [path if isinstance(path, Sheet) else read_sheet(Path(path)) for path in paths]
+    sheets, by_digest = _paired([sheet.decisions_as(decisions_as) for sheet in given])
     files = list(sheets.values())
     texts = [text for sheet in files for text in sheet.texts()]
-    labels = tuple(label for label in LABELS if any(s.find(label) for s in files + by_digest))
+    labels = tuple(label for label in LABELS if any(s.column_of(label) for s in files + by_digest))
     optional = bool(labels) and (unlabelled or bool(by_digest))
     targets = np.concatenate([_targets(sheet, labels, optional) for sheet in files])
     for sheet in by_digest:
@@ -117,6 +124,7 @@ def _join(texts: Sheet, labels: Sheet) -> None:
         )
     for name, cells in labels.columns.items():
         texts.columns.setdefault(name, [cells[row_of[id_]] for id_ in text_ids])
+    texts.fields |= labels.label_columns()
 
 
 def _fill(targets: np.ndarray, texts: list[str], sheet: Sheet, labels: tuple[str, ...]) -> None:
@@ -138,8 +146,8 @@ def _targets(sheet: Sheet, labels: tuple[str, ...], optional: bool = False) -> N
     columns = sheet.label_columns()
     if not (columns or optional):
         raise ModelError(
-            f"{sheet.name} has no label column ({', '.join(LABELS)}); "
-            f"its columns are {listed(sheet.columns)}"
+            f"{sheet.name} has no label column ({', '.join(LABELS)}, decision): "
+            f"name one with --field, as in decision=COLUMN; its columns are {listed(sheet.columns)}"
         )
     targets = np.full((len(sheet.lines), len(labels)), np.nan, np.float32)
     for label, column in columns.items():

@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
-NOT_UTF8 = "not UTF-8 text: save the file as UTF-8"
+NOT_UTF8 = "not UTF-8 text: save the file as UTF-8, or pass --encoding"
+_MOST_READ_AHEAD = 1 << 22
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -57,17 +57,23 @@ def not_an_object(raw: str) -> Unreadable:
     return Unreadable("not a JSON object", raw.rstrip("\r\n"))
 
 
-def read_ahead(items: Iterable[T], count: int) -> tuple[list[T], Iterator[T]]:
-    """The first items, and the rest. An error after the first item is raised by the rest."""
+def read_ahead(items: Iterable[T], count: int) -> tuple[list[T], Iterable[T]]:
+    """The first items, fewer if they are large, and the rest, which is falsy if they ran out.
+
+    An error after the first item is raised by the rest.
+    """
     first: list[T] = []
-    rest = iter(items)
+    rest, size = iter(items), 0
     try:
-        first.extend(islice(rest, count))
+        for item in rest:
+            first.append(item)
+            if len(first) == count or (size := size + len(str(item))) > _MOST_READ_AHEAD:
+                return first, rest
     except Exception as error:
         if not first:
             raise
-        rest = map(_raise, [error])
-    return first, rest
+        return first, map(_raise, [error])
+    return first, ()
 
 
 def _raise(error: Exception) -> Any:

@@ -1,29 +1,24 @@
-"""A whole CSV, TSV or JSON Lines file in memory, by column. Any bad row is an error."""
+"""A whole file in memory, by column. Any bad row is an error."""
 
-import math
-import re
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..scorer import LABELS, ModelError
-from .columns import ID_NAMES, TEXT_NAMES, find_column, listed, plain_name
+import numpy as np
+
+from ..scorer import AIMED, LABELS, ModelError
+from .cells import as_id, parse_label, parser_for
+from .columns import ID_NAMES, LABEL_NAMES, TEXT_NAMES, find_column, listed
 from .kaggle import impermium_text, is_impermium
-from .records import Unreadable, is_text, json_lines, whole_characters
+from .records import Record, Unreadable, is_text, json_lines, whole_characters
 from .streams import Source
 from .tables import Table
 
 T = TypeVar("T")
 
-_LABEL_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "1": 1.0, "0": 0.0}
-_UNKNOWN = {"", "-", "\\n", "<na>", "na", "n/a", "#n/a", "nan", "null", "none"}
-_REMOVED = re.compile("removed?|deleted?|(reject|block)(ed)?|hidden|spam|trash|uph[eo]ld")
-_KEPT = re.compile("kept|keep|approved?|accepted|published|(allow|pardon)(ed)?|visible|ok")
-_ASKS_IF_KEPT = re.compile(
-    "(?<!un)(?<!dis)(?<!not)(?<!in)(approv|accept|allow|keep|kept|publish|visible)"
-)
+_USUAL_NAMES = {"id": ID_NAMES, "decision": ("decision",), **LABEL_NAMES}
 
 
 @dataclass
@@ -31,6 +26,11 @@ class Sheet:
     name: str
     lines: list[int]
     columns: dict[str, list[Any]]
+    fields: dict[str, str] = field(default_factory=dict)
+    """The columns of the id, labels and decision that do not go by usual names. "" is none."""
+
+    def column_of(self, name: str) -> str | None:
+        return self.fields[name] if name in self.fields else self.find(*_USUAL_NAMES[name])
 
     def find(self, *names: str) -> str | None:
         return find_column(self.columns, names)
@@ -49,7 +49,7 @@ class Sheet:
         return values
 
     def ids(self) -> list[str] | None:
-        column = self.find(*ID_NAMES)
+        column = self.column_of("id")
         return list(map(as_id, self.columns[column])) if column else None
 
     def texts(self) -> list[str]:
@@ -59,68 +59,57 @@ class Sheet:
                 f"{self.name} has no comment_text column; its columns are {listed(self.columns)}"
             )
         texts = self.parsed(column, _comment_text)
-        return [impermium_text(text) for text in texts] if is_impermium(self.columns) else texts
+        escaped = column == "Comment" and is_impermium(self.columns)
+        return list(map(impermium_text, texts)) if escaped else texts
 
     def label_columns(self) -> dict[str, str]:
-        return {label: column for label in LABELS if (column := self.find(label))}
+        return {label: column for label in LABELS if (column := self.column_of(label))}
+
+    def decisions_as(self, about: str) -> "Sheet":
+        """With the moderators' decisions as the label `about`, where a row lacks that label."""
+        if not (column := self.column_of("decision")):
+            return self
+        removed = np.array(self.parsed(column, parser_for("decision", column)))
+        sheet = Sheet(self.name, self.lines, dict(self.columns), self.fields | {"decision": ""})
+        for label, column in ({about: ""} | self.label_columns()).items():
+            # What was kept is no threat, insult or hate, though it may be swearing.
+            implied = np.where((removed == 0) & (label in AIMED), 0.0, np.nan)
+            given = np.array(self.parsed(column, parse_label))
+            values = np.where(np.isnan(given), removed if label == about else implied, given)
+            sheet.columns[label] = values.tolist()
+            # A label that moderators gave only to what they removed has no negative examples.
+            sheet.fields[label] = label if label == about or (values < 0.5).any() else ""
+        return sheet
+
+
+def decision_label(*label_sets: Iterable[str]) -> str:
+    """What a moderator's decision is about, for models that have these labels."""
+    return "attack" if all("attack" in labels for labels in label_sets) else "toxic"
 
 
 def read_sheet(path: Path) -> Sheet:
-    lines: list[int] = []
-    rows: list[dict[str, Any]] = []
+    """Reads CSV, TSV or JSON Lines."""
     with Source(path) as source:
         if source.start().startswith("{"):
-            records, names = json_lines(source.lines()), None
+            lines, rows = whole_rows(source.name, json_lines(source.lines()))
         else:
-            records = Table(source, (*TEXT_NAMES, *ID_NAMES, *LABELS))
-            names = records.columns
-        for line, row in records:
-            if isinstance(row, Unreadable):
-                raise ModelError(f"{source.name}, line {line}: {row.cause}")
-            lines.append(line)
-            rows.append(row)
-    if not rows:
-        raise ModelError(f"{source.name} has no rows")
-    names = names or dict.fromkeys(name for row in rows for name in row)
+            table = Table(source, chain(TEXT_NAMES, *_USUAL_NAMES.values()))
+            lines, rows = whole_rows(source.name, table)
+    names = dict.fromkeys(chain.from_iterable(rows))
     return Sheet(source.name, lines, {name: [row.get(name) for row in rows] for name in names})
 
 
-def as_text(cell: Any) -> str:
-    return "" if cell is None else str(cell)
-
-
-def as_id(cell: Any) -> str:
-    """The same for 7, " 7" and the 7.0 that a column of floats makes of it."""
-    text = as_text(cell).strip()
-    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
-
-
-def parse_label(cell: Any) -> float:
-    """A label from 0 to 1 (a share of raters, or a score), or NaN where it is unknown."""
-    word = as_text(cell).strip().casefold()
-    if word in _LABEL_WORDS or word in _UNKNOWN:
-        return _LABEL_WORDS.get(word, math.nan)
-    with suppress(ValueError):
-        value = float(word.replace(",", "."))
-        if 0 <= value <= 1 or value == -1:
-            return math.nan if value == -1 else value
-    raise ValueError("it must be from 0 to 1, or empty or -1 for unknown")
-
-
-def parser_for(label: str, column: str) -> Callable[[Any], float]:
-    """How to read a label's cells. A `decision` is 1 for removed and 0 for kept."""
-    true_means_kept = _ASKS_IF_KEPT.search(plain_name(column))
-
-    def parse_decision(cell: Any) -> float:
-        word = as_text(cell).strip().casefold()
-        if _REMOVED.fullmatch(word) or _KEPT.fullmatch(word):
-            return 0.0 if _KEPT.fullmatch(word) else 1.0
-        with suppress(ValueError):
-            value = parse_label("" if word in ("pending", "unreviewed", "post-trashed") else word)
-            return 1 - value if true_means_kept else value
-        raise ValueError("it must be removed or kept, true or false, or 1 or 0")
-
-    return parse_decision if label == "decision" else parse_label
+def whole_rows(name: str, records: Iterable[Record]) -> tuple[list[int], list[dict[str, Any]]]:
+    """The rows' positions, and the rows."""
+    lines, rows = [], []
+    for line, row in records:
+        if isinstance(row, Unreadable):
+            raise ModelError(f"{name}, line {line}: {row.cause}")
+        lines.append(line)
+        rows.append(row)
+    if not rows:
+        raise ModelError(f"{name} has no rows")
+    return lines, rows
 
 
 def _comment_text(cell: Any) -> str:

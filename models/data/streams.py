@@ -1,17 +1,20 @@
-"""Opens a file or stdin as a stream of plain bytes, however it was compressed."""
+"""Opens a file or stdin as a stream of plain bytes, however it was packed."""
 
 import codecs
 import gzip
 import io
 import json
+import re
 import shutil
 import sys
-import tempfile
-import zipfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
+from functools import cached_property, partial
 from pathlib import Path
+from tarfile import TarError, TarFile
+from tempfile import TemporaryFile
 from typing import IO, Any
+from zipfile import BadZipFile, ZipFile
 
 from xopen import xopen
 
@@ -23,31 +26,41 @@ HEAD_BYTES = 1 << 16
 MAX_ROW_SIZE = 1 << 24
 """The most characters in one line or cell. No real comment comes near it."""
 
+Opener = Callable[[], IO[bytes]]
+
+_HIDDEN = re.compile(r"/$|^__MACOSX/|(^|/)(\.[^./]|Thumbs\.db$|desktop\.ini$)")
+
 
 class Source(closing["Source"]):
     """The decompressed contents of a file, to be read once. `head` shows how they start."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(
+        self,
+        path: Path,
+        encoding: str | None = None,
+        *,
+        several: bool = False,
+        opener: Opener | None = None,
+    ) -> None:
+        """`encoding` is for text that is not marked as Unicode. With `several`, a folder or an
+        archive of many files gives their openers in `files`, and is not read itself.
+        """
         super().__init__(self)
-        self.name = "stdin" if path == STDIN else str(path)
-        self._size = path.stat().st_size if path != STDIN and path.is_file() else None
+        self.name, self.head = "stdin" if path == STDIN else str(path), b""
+        self.files: dict[str, Opener] = {}
+        on_disk = path != STDIN and not opener
+        self.can_reopen = on_disk and (path.is_file() or path.is_dir())
+        self._size = path.stat().st_size if self.can_reopen else None
         with ExitStack() as self._resources:
             try:
-                self._file = sys.stdin.buffer if path == STDIN else self._own(path.open("rb"))
+                self._open(path, opener, several)
             except OSError as error:
                 raise ModelError(f"cannot open {path}: {error.strerror}") from None
-            self._plain = self._start(self._file)
-            # xopen does not know the frame that pzstd starts with.
-            packing = "zst" if self.head.startswith(b"\x50\x2a\x4d\x18") else None
-            if self.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-                self._start(self._own(self._open_zip()))
-            elif self.head.startswith(b"\x1f\x8b"):
-                # xopen's own gzip reader drops the last rows before a truncation.
-                self._start(gzip.GzipFile(fileobj=self._plain))
-            elif (inner := xopen(self._plain, "rb", threads=0, format=packing)) is not self._plain:
-                self._start(self._own(inner))
+            except (BadZipFile, TarError, RuntimeError, ValueError) as error:
+                raise ModelError(f"{self.name} is truncated, damaged or locked: {error}") from None
             self._resources = self._resources.pop_all()
-        self.encoding = json.detect_encoding(self.head)
+        marked = json.detect_encoding(self.head)
+        self.encoding = encoding if encoding and marked == "utf-8" else marked
 
     def start(self) -> str:
         """The head as text, without leading space, to tell the format by."""
@@ -63,13 +76,15 @@ class Source(closing["Source"]):
         text = io.TextIOWrapper(self.stream, self.encoding, "surrogateescape", newline="")
         return self._checked(iter(lambda: text.readline(MAX_ROW_SIZE), ""))
 
-    def random_access(self) -> IO[bytes]:
+    @cached_property
+    def seekable(self) -> IO[bytes]:
         """The contents as a file that can seek: the file itself, or else a temporary copy."""
-        if self.stream is self._plain and self._size is not None:
-            return self._file
-        copy = self._own(tempfile.TemporaryFile())  # noqa: SIM115
-        shutil.copyfileobj(self.stream, copy)
-        return copy
+        if self.stream is self._plain and self.can_reopen:
+            file = self._file
+        else:
+            shutil.copyfileobj(self.stream, file := self._own(TemporaryFile()))  # noqa: SIM115
+        file.seek(0)
+        return file
 
     def progress(self) -> float | None:
         """The fraction of the file's bytes read so far, or None for a pipe."""
@@ -94,20 +109,39 @@ class Source(closing["Source"]):
         self.head = self.stream.peek(HEAD_BYTES)
         return self.stream
 
-    def _open_zip(self) -> IO[bytes]:
-        try:
-            archive = self._own(zipfile.ZipFile(self.random_access()))
-            names = [name for name in archive.namelist() if _is_content(name)]
-            if "[Content_Types].xml" in names or "mimetype" in names:
-                raise ModelError(f"{self.name} is an office document: save it as CSV UTF-8")
-            if len(names) != 1:
-                raise ModelError(
-                    f"{self.name} holds {len(names)} files ({listed(names)}): "
-                    "unzip it and name the one to read"
-                )
-            return archive.open(names[0])
-        except (zipfile.BadZipFile, RuntimeError, ValueError) as error:
-            raise ModelError(f"{self.name} is truncated, damaged or locked: {error}") from None
+    def _open(self, path: Path, opener: Opener | None, several: bool) -> None:
+        if several and path.is_dir():
+            inside = filter(Path.is_file, path.rglob("*"))
+            files = {file.relative_to(path).as_posix(): partial(file.open, "rb") for file in inside}
+            self._list(files, several)
+            return
+        opener = opener or partial(path.open, "rb")
+        self._file = sys.stdin.buffer if path == STDIN else self._own(opener())
+        self._plain = self._start(self._file)
+        # xopen does not know the frame that pzstd starts with.
+        packing = "zst" if self.head.startswith(b"\x50\x2a\x4d\x18") else None
+        if self.head.startswith(b"\x1f\x8b"):
+            # xopen's own gzip reader drops the last rows before a truncation.
+            self._start(gzip.GzipFile(fileobj=self._plain))
+        elif (inner := xopen(self._plain, "rb", threads=0, format=packing)) is not self._plain:
+            self._start(self._own(inner))
+        if self.head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+            archive = self._own(ZipFile(self.seekable))
+            files = {name: partial(archive.open, name) for name in archive.namelist()}
+        elif self.head.startswith((b"ustar\x00", b"ustar  \x00"), 257):
+            archive = self._own(TarFile(fileobj=self.seekable))
+            files = {m.name: partial(archive.extractfile, m) for m in archive if m.isfile()}
+        else:
+            return
+        self._list(files, several)
+        if len(self.files) == 1:
+            self._start(self._own(self.files.popitem()[1]()))
+            del self.seekable
+
+    def _list(self, files: dict[str, Any], several: bool) -> None:
+        self.files = {name: files[name] for name in sorted(files) if not _HIDDEN.search(name)}
+        if not self.files or (len(self.files) > 1 and not several):
+            raise ModelError(f"{self.name} holds {len(self.files)} files ({listed(self.files)})")
 
     def _own(self, resource: Any) -> Any:
         return self._resources.enter_context(resource)
@@ -132,7 +166,3 @@ class _FullReads(io.RawIOBase):
         if self._damage and not size:
             raise self._damage
         return size
-
-
-def _is_content(name: str) -> bool:
-    return not (name.endswith("/") or name.startswith("__MACOSX/") or Path(name).name[0] == ".")

@@ -13,7 +13,7 @@ from .streams import MAX_ROW_SIZE, Source
 
 _DELIMITERS = ",\t;|"
 _NO_DELIMITER = "\x1f"
-_HEADER_SEARCH_LINES = 30
+HEADER_SEARCH_LINES = 30
 
 csv.field_size_limit(MAX_ROW_SIZE)
 
@@ -27,7 +27,7 @@ class Table:
     def __init__(
         self, source: Source, known_names: Iterable[str], text_names: Collection[str] = TEXT_NAMES
     ) -> None:
-        top, lines = read_ahead(source.lines(), _HEADER_SEARCH_LINES)
+        top, lines = read_ahead(source.lines(), HEADER_SEARCH_LINES)
         if not any(line.strip() for line in top):
             raise ModelError(f"{source.name} is empty")
         if "\0" in top[0]:
@@ -36,9 +36,7 @@ class Table:
         self._header_line, self.delimiter, self.columns = _find_header(top, known, text_names)
         if not is_text(top[self._header_line - 1]):
             raise ModelError(f"{source.name} is {NOT_UTF8}")
-        counts = Counter(column for column in self.columns if plain_name(column) in known)
-        if repeated := [column for column, count in counts.items() if count > 1]:
-            raise ModelError(f"{source.name} has more than one column named {listed(repeated)}")
+        refuse_repeats(source.name, self.columns, known)
         self._header = top[self._header_line - 1].rstrip("\r\n")
         self._lines = chain(top[self._header_line :], lines)
 
@@ -107,6 +105,12 @@ class Table:
         if not is_text(raw):
             return undecodable(raw)
         return Unreadable("a quote is not closed or not doubled", raw)
+
+
+def refuse_repeats(name: str, columns: list[str], known: Collection[str]) -> None:
+    counts = Counter(column for column in columns if plain_name(column) in known)
+    if repeated := [column for column, count in counts.items() if count > 1]:
+        raise ModelError(f"{name} has more than one column named {listed(repeated)}")
 
 
 def _find_header(

@@ -5,6 +5,7 @@ import gzip
 import io
 import lzma
 import sys
+import tarfile
 import zipfile
 
 if sys.version_info >= (3, 14):
@@ -18,6 +19,16 @@ def zipped(**members):
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writer:
         for name, data in members.items():
             writer.writestr(name, data)
+    return archive.getvalue()
+
+
+def tarred(**members):
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w:gz") as writer:
+        for name, data in members.items():
+            member = tarfile.TarInfo(name)
+            member.size = len(data)
+            writer.addfile(member, io.BytesIO(data))
     return archive.getvalue()
 
 

@@ -5,7 +5,7 @@ import pytest
 from douse.models.data import streams
 from douse.models.data.streams import Source
 from douse.models.scorer import ModelError
-from support.packing import PACKERS, zipped
+from support.packing import PACKERS, tarred, zipped
 
 _random = random.Random(0)
 LINES = [f"é{_random.getrandbits(128)}\n" for _ in range(20_000)]
@@ -54,12 +54,11 @@ def test_byte_order_marks(path, encoding):
 @pytest.mark.parametrize(
     ("contents", "message"),
     [
-        (zipped(**{"a": b"1", "\x1b[2J": b"2"}), r"holds 2 files \('a', '\\x1b\[2J'\)"),
+        (zipped(**{"a": b"1", "\x1b[2J": b"2"}), r"holds 2 files \('\\x1b\[2J', 'a'\)"),
         (zipped(a=DATA)[:5000], "truncated"),
-        (zipped(**{"[Content_Types].xml": b"", "xl/workbook.xml": b""}), "save it as CSV"),
         (b"\x1f\x8bnot gzip at all", "damaged"),
     ],
-    ids=["two files", "cut zip", "workbook", "damaged"],
+    ids=["two files", "cut zip", "damaged"],
 )
 def test_what_cannot_be_opened_is_explained(path, contents, message):
     path.write_bytes(contents)
@@ -78,3 +77,11 @@ def test_an_endless_line_is_refused(path):
     path.write_bytes(PACKERS["gz"](b"x" * 2 * streams.MAX_ROW_SIZE))
     with Source(path) as source, pytest.raises(ModelError, match="a line of over"):
         list(source.lines())
+
+
+def test_pzstds_leading_frame_and_a_tar_of_one_file(path):
+    skippable_frame = b"\x50\x2a\x4d\x18\x04\0\0\0size"
+    for contents in skippable_frame + PACKERS["zst"](b"one\n"), tarred(**{"./a": b"one\n"}):
+        path.write_bytes(contents)
+        with Source(path) as source:
+            assert list(source.lines()) == ["one\n"]

@@ -72,7 +72,7 @@ def test_rows_of_the_wrong_width_or_encoding_are_reported(read):
     assert [row for _, row in read(b"id,text\n1\n2,a,b\n3,caf\xe9\n4,fine\n")] == [
         Unreadable("1 cell where the header has 2", "1"),
         Unreadable("3 cells where the header has 2", "2,a,b"),
-        Unreadable("not UTF-8 text: save the file as UTF-8", "3,caf\\xe9"),
+        Unreadable("not UTF-8 text: save the file as UTF-8, or pass --encoding", "3,caf\\xe9"),
         {"id": "4", "text": "fine"},
     ]
 

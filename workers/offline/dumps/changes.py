@@ -1,18 +1,17 @@
 """Finds the columns of a saved topic of Debezium's events. The core reads the events."""
 
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from ....schemas.comment import BadMessage
 from ...core.prepare.debezium import ChangeReader, as_row
-from .mapping import leaf_paths
+from .mapping import Columns, columns_of
 
 recognise_change = ChangeReader({}).recognise
 
 
-def change_columns(records: Iterable[dict[str, Any]]) -> list[str]:
+def change_columns(records: Iterable[dict[str, Any]]) -> Columns:
     """The rows' columns, and the paths in `source`."""
     rows = []
     for record in records:
@@ -21,5 +20,4 @@ def change_columns(records: Iterable[dict[str, Any]]) -> list[str]:
             rows.append(as_row(change.after or change.before) if change else record)
             if change and "source" in change.body:
                 rows.append({"source": change.body["source"]})
-    # In Extended JSON, `_id.$oid` is the value of `_id`.
-    return list({re.sub(r"\.\$.*", "", path): None for path in leaf_paths(rows)})
+    return columns_of(rows)

@@ -6,14 +6,15 @@ import math
 import re
 from typing import Any
 
-from ....models.data.sheet import as_id, as_text, parser_for
+from ....models.data.cells import as_id, parser_for
 from ....schemas.comment import COMMENT_FIELDS, BadMessage, Comment
 from ....schemas.wire import dig
 from ...core.prepare.debezium import ChangeReader, as_row
 from ...core.prepare.documents import Preparer
+from ...core.prepare.extended_json import plain_value
 from ...core.prepare.fields import WAS_ROUNDED, may_be_rounded
 from ...core.prepare.skips import Skip
-from ...core.prepare.times import DayFirst
+from ...core.prepare.times import DayFirst, unambiguous
 from .exports import DEBEZIUM, Export
 from .rows import Rejected, Row, Skipped
 
@@ -25,7 +26,9 @@ _WHOLE_FLOAT = re.compile(r"-?\d+(?:\.0|\.\d+[Ee]\+?\d+|[Ee]\+\d+)")
 
 
 class Converter:
-    def __init__(self, export: Export, day_first: DayFirst, *, untyped: bool, html: bool) -> None:
+    def __init__(
+        self, export: Export, day_first: DayFirst = unambiguous, *, untyped: bool, html: bool
+    ) -> None:
         self._skip, self._unescape, self._untyped = export.skip, export.unescape, untyped
         self._text_format = "html" if html or export.html else None
         self._prepare = Preparer(strict=True, day_first=day_first).prepare
@@ -43,30 +46,39 @@ class Converter:
         self, position: int, number: int, record: dict[str, Any]
     ) -> Row | Skipped | Rejected:
         """`number` counts the rows, which unlike lines stay the same however a file is saved."""
-        if self._skip and (reason := self._skip(record, self._mapping)):
-            return Skipped(position, reason)
         try:
-            if self._has_events and (change := self._changes.recognise(record)):
-                values, row = self._changes.read(change, dict, None), change.after
-            else:
-                values, row = {f: self._get(record, column) for f, column in self._fields}, record
-            comment = values if isinstance(values, Skip) else self._comment(number, record, values)
-            if isinstance(comment, Skip):
+            if isinstance(found := self.read(record), str):
+                return Skipped(position, found)
+            if isinstance(comment := self._comment(number, found[0]), Skip):
                 return Skipped(position, comment.reason.replace("_", " "))
-            return Row(position, comment, self._read_labels(as_row(row)) if self._labels else {})
+            return Row(position, comment, self._read_labels(found[1]) if self._labels else {})
         except ValueError as error:
             raw = json.dumps(record, ensure_ascii=False, default=str)
             return Rejected(position, str(error), raw.encode(errors="backslashreplace").decode())
 
-    def _comment(
-        self, number: int, record: dict[str, Any], values: dict[str, Any]
-    ) -> Comment | Skip:
+    def read(self, record: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]] | str:
+        """A comment's fields, with the export's format undone, and its row; or why to skip it."""
+        for skip in self._skip:
+            if reason := skip(record, self._mapping):
+                return reason
+        if self._has_events and (change := self._changes.recognise(record)):
+            if isinstance(values := self._changes.read(change, dict, None), Skip):
+                return values.reason.replace("_", " ")
+            record = as_row(change.after)
+        else:
+            values = {field: self._get(record, column) for field, column in self._fields}
         own_format = record.get("text_format")
         values["text_format"] = own_format if own_format in ("plain", "html") else self._text_format
         if self._unescape and values["text_format"] != "html" and type(values["text"]) is str:
             values["text"] = self._unescape(values["text"])
-        if self._untyped:
-            values |= {f: _cell(f, values.get(f)) for f, _ in self._fields if f != "text"}
+        return values, record
+
+    def _comment(self, number: int, values: dict[str, Any]) -> Comment | Skip:
+        for field, value in values.items():
+            if type(value) is dict:
+                values[field] = plain_value(value or None)
+            elif self._untyped and type(value) is str and field != "text":
+                values[field] = _cell(field, value)
         if (found := values.get("id")) in (None, "") or found != found:
             values["id"] = _stable_id(number, values)
         try:
@@ -87,9 +99,9 @@ class Converter:
         return labels
 
 
-def _cell(field: str, cell: Any) -> str | None:
+def _cell(field: str, cell: str) -> str | None:
     """An id or a time, the same after a trip through a spreadsheet or a column of floats."""
-    text = as_text(cell).strip()
+    text = cell.strip()
     is_float = not field.endswith("_at") and _WHOLE_FLOAT.fullmatch(text)
     if ROUNDED.fullmatch(text) or (is_float and may_be_rounded(float(text))):
         raise ValueError(f"bad {field}: {WAS_ROUNDED}")

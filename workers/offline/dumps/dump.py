@@ -1,30 +1,31 @@
 """A dump as a stream of comments, with every row accounted for."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ....models.data.columns import find_column
-from ....models.data.records import Record, Unreadable, read_ahead
-from ....models.data.streams import Source
+from ....models.data.columns import find_column, listed
+from ....models.data.records import Unreadable
 from ....models.scorer import ModelError
+from ....schemas.comment import BadMessage
 from ....schemas.errors import UserError
 from ....schemas.wire import dig
-from ...core.prepare.debezium import column_of
 from ...core.prepare.times import puts_day_first
-from .changes import change_columns
 from .convert import Converter
-from .exports import DEBEZIUM, recognise
-from .formats import read_contents
-from .mapping import DATE_ORDERS, check_fields, choose_columns, leaf_paths, usual_columns
+from .exports import ANY_OTHER, DEBEZIUM
+from .mapping import DATE_ORDERS, choose_columns, columns_of, likely_columns, usual_columns
+from .opened import OpenedDump
 from .rows import Rejected, Row, Skipped
 
-_SAMPLE_ROWS = 1000
 _MOST_KEYS = 10_000
-_SPARSE_FIELDS = ("updated_at", "decision")
+_SPARSE_FIELDS = ("updated_at", "author_tags", "decision")
 """Fields that a long run of rows may lack."""
+_COSTS = {
+    "author_id": "No comment has an author, so nobody can be escalated",
+    "created_at": "No comment has a time, so all count as posted just now, in one window",
+}
 
 
 class Dump(closing["Dump"]):
@@ -34,20 +35,30 @@ class Dump(closing["Dump"]):
     mapping: dict[str, str]
     """The column that each field is read from. In JSON it grows if a usual key first comes late."""
 
-    def __init__(self, path: Path, source: Source, fields: Mapping[str, str], html: bool) -> None:
+    def __init__(self, path: Path, file: OpenedDump, html: bool) -> None:
         super().__init__(self)
-        self._path, self._source, self._fields = path, source, fields
-        self._contents = contents = read_contents(source, fields)
-        first, self._rest = read_ahead(contents.records, _SAMPLE_ROWS)
-        self._export = export = contents.export or recognise(_readable(first))
-        self._sample = list(self._comments(first))
-        self.format = export.name.format(contents.format)
-        columns_in = leaf_paths
-        if export is DEBEZIUM:
-            self._fields, columns_in = {f: column_of(c) for f, c in fields.items()}, change_columns
-        self.mapping = self._choose_mapping(contents.columns or columns_in(_readable(self._sample)))
+        self._path, self._file, fields = path, file, file.fields
+        self.format = file.export.name.format(file.contents.format)
+        columns = dict(file.columns)
+        if file.has_more and file.contents.columns is None:
+            sparse = filter(None, map(fields.get, _SPARSE_FIELDS))
+            columns |= {path: {} for path in sparse if not find_column(columns, [path])}
+        self.mapping = (
+            choose_columns(file.name, columns, fields, file.export.fields) if file.columns else {}
+        )
         self._day_first, self._position = DATE_ORDERS.get(fields.get("date_order", "")), 0
-        self._converter = Converter(export, self._is_day_first, untyped=contents.untyped, html=html)
+        self._lacking = [field for field in _COSTS if fields.get(field) != ""]
+        self._comments, self._saw_text = 0, False
+        untyped = file.contents.untyped
+        self._converter = Converter(file.export, self._is_day_first, untyped=untyped, html=html)
+        self._converter.use(self.mapping)
+        if "text" not in self.mapping:
+            file.refuse_without_text()
+        elif not file.has_more:
+            with suppress(BadMessage):  # That row is rejected in its turn.
+                found = map(self._converter.read, file.first_rows)
+                texts = [each[0].get("text") for each in found if not isinstance(each, str)]
+                file.refuse_empty_texts(self.mapping["text"], texts)
         self._rows = self._convert()
 
     def __iter__(self) -> Iterator[Row | Skipped | Rejected]:
@@ -55,48 +66,46 @@ class Dump(closing["Dump"]):
 
     def progress(self) -> float | None:
         """The fraction of the file read so far, or None for stdin."""
-        return None if self._source.progress() is None else self._contents.progress()
+        return self._file.contents.progress() if self._file.source.can_reopen else None
+
+    def notes(self) -> list[str]:
+        """What the user should know of the rows read so far: what was left out or not found."""
+        file, notes = self._file, list(self._file.contents.notes)
+        if self._comments == 1 and file.export is ANY_OTHER and (lists := file.lists_of_rows()):
+            notes.append(f"It is one comment. To read a list in it, pass --rows: {listed(lists)}")
+        for field in self._lacking if self._comments else ():
+            likely = likely_columns(field, file.columns, self.mapping)
+            hint = f". Likely columns: {listed(likely)}" if likely else ""
+            notes.append(f"{_COSTS[field]}. If the dump has it, pass --field {field}=COLUMN{hint}")
+        return notes
 
     def close(self) -> None:
         """Needed only by a caller that stops before the end."""
-        self._source.close()
-
-    def _comments(self, records: Iterable[Record]) -> Iterator[Record]:
-        """Replies share the position of the row that holds them."""
-        for position, record in records:
-            for comment in self._export.comments(record) if type(record) is dict else [record]:
-                yield position, comment
-
-    def _choose_mapping(self, columns: list[str]) -> dict[str, str]:
-        name, fields = self._source.name, self._fields
-        if not columns and not self._sample:
-            return {}
-        position, first = self._sample[0] if self._sample else (0, None)
-        if not columns and isinstance(first, Unreadable):
-            raise UserError(f"{name} has no readable rows. At {position}: {first.cause}")
-        if self._contents.columns is None and len(self._sample) >= _SAMPLE_ROWS:
-            sparse = filter(None, map(fields.get, _SPARSE_FIELDS))
-            columns = columns + [path for path in sparse if not find_column(columns, [path])]
-        return choose_columns(name, columns, fields, self._export.fields or {})
+        self._file.close()
 
     def _convert(self) -> Iterator[Row | Skipped | Rejected]:
-        converter, keys = self._converter, set[str]().union(*_readable(self._sample))
-        may_grow = not (self._contents.columns or self._export.fields)
-        converter.use(self.mapping)
-        with self._source, _as_user_error():
-            rows = chain(self._sample, self._comments(self._rest))
-            for number, (self._position, record) in enumerate(rows):
+        file, converter = self._file, self._converter
+        keys, may_grow = set[str]().union(*file.first_rows), not file.contents.columns
+        with file, _as_user_error():
+            for number, (self._position, record) in enumerate(file):
                 if isinstance(record, Unreadable):
-                    if self._export is DEBEZIUM and record.raw == "null":
+                    if file.export is DEBEZIUM and record.raw == "null":
                         yield Skipped(self._position, "tombstone")
                     else:
                         yield Rejected(self._position, *record)
                     continue
                 if may_grow and not keys.issuperset(record) and len(keys) < _MOST_KEYS:
                     keys.update(record)
-                    self.mapping |= usual_columns(leaf_paths([record]), self._fields, self.mapping)
+                    self.mapping |= usual_columns(columns_of([record]), file.fields, self.mapping)
                     converter.use(self.mapping)
-                yield converter.convert(self._position, number, record)
+                if type(row := converter.convert(self._position, number, record)) is Row:
+                    self._comments += 1
+                    self._saw_text = self._saw_text or bool(row.comment.text.strip())
+                    if self._lacking:
+                        self._lacking = [f for f in self._lacking if not getattr(row.comment, f)]
+                yield row
+        if self._comments and not self._saw_text:
+            file.refuse_empty_texts(self.mapping["text"], [""])
 
     def _is_day_first(self, text: str) -> bool:
         """The file's first date that can be read only one way settles it for all."""
@@ -105,36 +114,31 @@ class Dump(closing["Dump"]):
             self._day_first = next((hint for hint in hints if hint is not None), None)
         if self._day_first is None:
             raise UserError(
-                f"{self._source.name}, at {self._position}: {text!r} could have the day or the "
+                f"{self._file.name}, at {self._position}: {text!r} could have the day or the "
                 "month first. Pass --field date_order=day-first or date_order=month-first"
             )
         return self._day_first
 
     def _all_dates(self) -> Iterator[Any]:
-        """A file is opened again to look ahead. Of a pipe, only the sample can be seen twice."""
+        """A file is opened again to look ahead. Of a pipe, only its first rows are seen twice."""
         columns = [column for field, column in self.mapping.items() if field.endswith("_at")]
-        yield from (dig(record, column) for _, record in self._sample for column in columns)
-        if self.progress() is not None:
-            with Source(self._path) as source, suppress(ModelError):
-                records = self._comments(read_contents(source, self._fields).records)
-                yield from (dig(record, column) for _, record in records for column in columns)
+        yield from (dig(row, column) for row in self._file.first_rows for column in columns)
+        if self._file.has_more and self._file.source.can_reopen:
+            with suppress(ModelError), OpenedDump(self._path, self._file.fields) as again:
+                yield from (dig(row, column) for _, row in again for column in columns)
 
 
 def read_dump(path: Path, fields: Mapping[str, str] = {}, html: bool = False) -> Dump:
-    """Opens a dump, or stdin for `Path("-")`, and finds its format and columns from its contents.
+    """Opens a file, a folder or stdin (`Path("-")`), and finds its format and columns.
 
     `fields` names the column or dotted path of any of a comment's fields, of a label, or of a
-    moderator's `decision`. `html` reads the texts as HTML in formats that do not say so.
+    moderator's `decision`. It may also give `date_order`, `rows` and `encoding`. `html` reads the
+    texts as HTML in formats that do not say so.
     """
-    check_fields(fields)
     with _as_user_error(), ExitStack() as on_failure:
-        dump = Dump(path, on_failure.enter_context(Source(path)), fields, html)
+        dump = Dump(path, on_failure.enter_context(OpenedDump(path, fields)), html)
         on_failure.pop_all()
         return dump
-
-
-def _readable(records: Iterable[Record]) -> list[dict[str, Any]]:
-    return [record for _, record in records if not isinstance(record, Unreadable)]
 
 
 @contextmanager

@@ -10,12 +10,14 @@ from typing import Any
 
 import ijson
 
-from ....models.data.columns import ID_NAMES, TEXT_NAMES, find_column, plain_name
+from ....models.data.columns import ID_NAMES, TEXT_NAMES, find_column, listed, plain_name
 from ....models.data.records import NOT_UTF8, Unreadable, not_an_object, read_ahead
 from ....models.data.streams import MAX_ROW_SIZE
 from ....models.scorer import ModelError
 
 LIST_KEYS = ("comments", "items", "data", "results", "rows", "records", "messages", "posts")
+PAGE_ID = "page_id"
+"""A key that rows gain: the id of the object that lists them, or else their folder's name."""
 
 _END_ARRAY, _END_MAP = ("end_array", None), ("end_map", None)
 _DEPTH = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
@@ -37,22 +39,30 @@ _REPAIRS = [
 class JsonRows:
     """Reads a run of arrays, objects and pages. A page is an object that wraps a list of rows."""
 
-    def __init__(self, pieces: Iterable[str], name: str, text: str, lists: Collection[str]) -> None:
-        """`lists` are the keys under which a page may have rows, and `text` is a row's text."""
+    def __init__(
+        self, pieces: Iterable[str], name: str, lists: Collection[str], text: str | None
+    ) -> None:
+        """`lists` are the dotted paths at which a page may have rows.
+
+        `text` or a usual name for the text tells a comment from a page. With None, all are pages.
+        """
         chunks = ijson.from_iter(self._chunks(pieces))
         self._events = ijson.basic_parse(chunks, multiple_values=True)
         self._name, self._lists = name, lists
-        self._text_keys = {plain_name(key) for key in (*TEXT_NAMES, text.partition(".")[0])}
-        self._saw_bad_bytes = self._in_page = False
+        self._above_lists = {
+            path[: dot.start()] for path in lists for dot in re.finditer(r"\.", path)
+        }
+        names = () if text is None else (*TEXT_NAMES, text.partition(".")[0])
+        self._text_keys = set(map(plain_name, names))
+        self._saw_bad_bytes = self._saw_list = self._in_page = False
 
     def __iter__(self) -> Iterator[dict[str, Any] | Unreadable]:
         count = 0
         try:
             for row in chain.from_iterable(self._rows(*event) for event in self._events):
                 count += 1
-                if self._saw_bad_bytes and _BAD_BYTE in (
-                    raw := json.dumps(row, ensure_ascii=False)
-                ):
+                raw = json.dumps(row, ensure_ascii=False) if self._saw_bad_bytes else ""
+                if _BAD_BYTE in raw:
                     yield Unreadable(NOT_UTF8, raw.replace(_BAD_BYTE, "?"))
                 else:
                     yield row if type(row) is dict else not_an_object(json.dumps(row))
@@ -61,52 +71,61 @@ class JsonRows:
             raise ModelError(
                 f"{self._name} is truncated or not valid JSON, after {count:,} rows: {cause}"
             ) from None
+        if not (self._text_keys or self._saw_list):
+            raise ModelError(f"{self._name} has no list at {listed(self._lists)}")
 
     def starts_with_page(self) -> bool:
         with suppress(ModelError):
             list(self)
         return self._in_page
 
-    def _rows(self, event: str, value: Any) -> Iterator[Any]:
+    def _rows(self, event: str, value: Any, prefix: str = "") -> Iterator[Any]:
         if event == "start_array":
             for item in iter(self._events.__next__, _END_ARRAY):
-                yield from self._rows(*item)
+                yield from self._rows(*item, prefix)
         elif event == "start_map":
-            yield from self._comment_or_page()
-        else:
+            yield from self._comment_or_page(prefix)
+        elif not prefix:
             yield self._value(event, value)
 
-    def _comment_or_page(self) -> Iterator[Any]:
+    def _comment_or_page(self, prefix: str) -> Iterator[Any]:
         members: dict[str, Any] = {}
-        is_page, undecided = False, []
+        is_page, undecided = bool(prefix), []
         for _, key in iter(self._events.__next__, _END_MAP):
-            event, value = next(self._events)
-            if event == "start_array" and key in self._lists and not self._is_comment(members):
+            (event, value), path = next(self._events), prefix + key
+            if path in self._above_lists and (prefix or not self._is_comment(members)):
+                for row in self._rows(event, value, f"{path}."):
+                    is_page = True
+                    yield row
+            elif path in self._lists and event == "start_array" and not self._is_comment(members):
                 items = (self._value(*item) for item in iter(self._events.__next__, _END_ARRAY))
+                self._saw_list = self._in_page = True  # Until the object's end shows otherwise.
                 first, rest = read_ahead(items, _LOOKAHEAD)
-                if len(first) == _LOOKAHEAD or any(map(self._has_text, first)):
-                    is_page = self._in_page = True
-                    yield from chain(first, rest)
+                if rest or any(map(self._has_text, first)):
+                    is_page = True
+                    yield from _on_page(members, chain(first, rest))
                 else:  # Rows, unless this object turns out to have a text of its own.
-                    members[key] = [*first, *rest]
-                    undecided.append(members[key])
+                    members[key] = first
+                    undecided.append(first)
             else:
-                members[key] = self._value(event, value)
+                members[key] = self._value(event, value, needed=not is_page)
         if undecided and not self._has_text(members):
             is_page = True
-            yield from chain(*undecided)
+            yield from _on_page(members, chain(*undecided))
         # A page's own "message" is a status, if it has no id.
         self._in_page = is_page and not self._is_comment(members)
-        if not self._in_page:
+        if self._text_keys and not (self._in_page or prefix):
             yield members
 
-    def _value(self, event: str, value: Any) -> Any:
+    def _value(self, event: str, value: Any, *, needed: bool = True) -> Any:
+        """One that is too large but not `needed`, such as Twitch's images, is cut short."""
         if event not in _DEPTH:
             return float(value) if type(value) is Decimal else value
         builder, depth, size = ijson.ObjectBuilder(), 0, 0
         for kind, part in chain([(event, value)], self._events):
-            builder.event(kind, float(part) if type(part) is Decimal else part)
-            if (size := size + (len(part) + 8 if type(part) is str else 8)) > MAX_ROW_SIZE:
+            if (size := size + (len(part) + 8 if type(part) is str else 8)) <= MAX_ROW_SIZE:
+                builder.event(kind, float(part) if type(part) is Decimal else part)
+            elif needed:
                 raise self._too_large()
             if not (depth := depth + _DEPTH.get(kind, 0)):
                 break
@@ -142,4 +161,14 @@ class JsonRows:
         return text.encode()
 
     def _too_large(self) -> ModelError:
-        return ModelError(f"{self._name} has a row of over {MAX_ROW_SIZE:,} characters")
+        return ModelError(
+            f"{self._name} has a row of over {MAX_ROW_SIZE:,} characters. "
+            "If that is the list of rows, name it with --rows"
+        )
+
+
+def _on_page(page: dict[str, Any], rows: Iterable[Any]) -> Iterator[Any]:
+    for row in rows:
+        if type(row) is dict and "id" in page:
+            row.setdefault(PAGE_ID, page["id"])
+        yield row

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -12,21 +14,20 @@ from ....models.data.columns import find_column
 from ....models.data.streams import Source
 from ....models.scorer import ModelError
 
-_BATCH_ROWS = 4096
+_BATCH_ROWS, _BATCH_BYTES = 256, 1 << 22
 
 
 class ParquetRows:
     def __init__(self, source: Source, names: Iterable[str]) -> None:
         self._name, self._done = source.name, 0
         with self._explained():
-            file = source.random_access()
-            self._file = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
+            self._file = pq.ParquetFile(source.seekable, buffer_size=1 << 20, pre_buffer=False)
         self.columns = _flattened(self._file.schema_arrow.empty_table()).column_names
         self._wanted = sorted({found for n in names if (found := find_column(self.columns, [n]))})
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         with self._explained():
-            for batch in self._file.iter_batches(_BATCH_ROWS, None, self._wanted, False):
+            for batch in self._batches():
                 table = _flattened(pa.Table.from_batches([batch]))
                 names = table.column_names
                 for cells in zip(*map(_values, table.columns), strict=True):
@@ -35,6 +36,17 @@ class ParquetRows:
 
     def progress(self) -> float:
         return self._done / total if (total := self._file.metadata.num_rows) else 1.0
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        for group in range(self._file.num_row_groups):
+            read = partial(
+                self._file.iter_batches, row_groups=[group], columns=self._wanted, use_threads=False
+            )
+            # A repeated text is stored once, so the stored size alone can mislead.
+            first_row = sum(batch.nbytes for batch in islice(read(1), 1))
+            stored = self._file.metadata.row_group(group)
+            row_bytes = max(first_row, stored.total_byte_size // max(stored.num_rows, 1), 1)
+            yield from read(min(_BATCH_ROWS, _BATCH_BYTES // row_bytes + 1))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -47,12 +47,13 @@ def _fields(element: Any) -> dict[str, Any]:
 
 
 def _chunks(source: Source) -> Iterator[bytes]:
+    is_utf16 = b"\0" in source.head[:4]
     # WordPress plugins often print blank lines before the declaration.
     chunk = source.stream.read1().lstrip()
     while chunk:
         if b"&" in chunk[-9:]:
             chunk += source.stream.readline(HEAD_BYTES)
-        yield _CONTROL.sub(b" ", chunk) if source.encoding.startswith("utf-8") else chunk
+        yield chunk if is_utf16 else _CONTROL.sub(b" ", chunk)
         chunk = source.stream.read1()
 
 

@@ -1,6 +1,7 @@
 """Finding columns, and reading ids, authors and labels from them."""
 
 import io
+import json
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -122,3 +123,83 @@ def test_a_decision_of_one_means_removed(dump_of, column, cell, removed):
 def test_values_that_are_usual_names_do_not_make_a_row_the_header(dump_of, column, fields):
     dump = dump_of(f"role,type,{column}\nuser,message,one\nuser,message,two\n", **fields)
     assert [row.comment.text for row in dump] == ["one", "two"]
+
+
+@pytest.mark.parametrize("at", [0, 2])
+@pytest.mark.parametrize(
+    ("odd", "author"),
+    [
+        ({"user": {}}, None),
+        ({"user": {"$oid": "f00"}}, "f00"),
+        ({"date": {"$date": {"$numberLong": "1710064800000"}}}, "u"),
+        ({"username": "bot"}, "u"),
+        ({"user": None, "username": "bot", "created": "2020-01-01"}, None),
+        ({"comment_text": "other"}, "u"),
+    ],
+)
+def test_one_odd_row_does_not_decide_for_the_others(dump_of, odd, author, at):
+    rows = [{"text": "hi", "user": "u", "date": 1710064800} for _ in range(3)]
+    rows[at] |= odd
+    comments = [row.comment for row in dump_of(json.dumps(rows))]
+    assert {(comment.text, comment.created_at.year) for comment in comments} == {("hi", 2024)}
+    assert [comment.author_id for comment in comments] == [
+        author if n == at else "u" for n in range(3)
+    ]
+
+
+def test_ids_win_over_names_though_guests_lack_them(dump_of):
+    dump = dump_of("text,author,user_id\n" + "hi,Guest,\n" * 20 + "hi,ann,7\n" * 2)
+    assert dump.mapping["author_id"] == "user_id"
+
+
+def test_missing_authors_and_times_are_noted_with_the_likely_columns(dump_of):
+    contents = "text,likes,sender_nick,sent_on\nhi,1,ann,2024-01-02\n"
+    list(dump := dump_of(contents))
+    authors, times = dump.notes()
+    assert "nobody can be escalated" in authors
+    assert authors.endswith("--field author_id=COLUMN. Likely columns: 'sender_nick'")
+    assert times.endswith("--field created_at=COLUMN. Likely columns: 'sent_on'")
+    list(dump := dump_of(contents, author_id="sender_nick", created_at=""))
+    assert dump.notes() == []
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_any_list_of_rows_can_be_named(dump_of, indent):
+    answers = {"answers": [{"said": "a"}, {"said": "b"}]}
+    document = json.dumps({"id": 1, "body": "Why?", "thread": answers}, indent=indent)
+    rows = dump_of(document, rows="thread.answers", text="said")
+    assert [row.comment.text for row in rows] == ["a", "b"]
+    list(dump := dump_of(document))
+    assert dump.notes()[0].endswith("pass --rows: 'thread.answers'")
+    with pytest.raises(UserError, match="pass --rows with their list, one of 'answers'"):
+        dump_of(json.dumps(answers, indent=indent))
+    with pytest.raises(UserError, match="no list at 'answer'"):
+        dump_of(document, rows="answer")
+
+
+def test_a_legacy_encoding_is_read_when_named(dump_of):
+    for encoding, text in ("cp1252", "café “x”"), ("shift_jis", "表示"):
+        (row,) = dump_of(f"id,text\n1,{text}\n".encode(encoding), encoding=encoding)
+        assert row.comment.text == text
+    with pytest.raises(UserError, match="no encoding 'hex'"):
+        dump_of("text\nhi\n", encoding="hex")
+
+
+def test_what_rules_need_to_know_of_an_author(dump_of):
+    (usual,) = dump_of('text,Author Roles,user_created_at\nhi,"mod, vip",2020-01-02\n')
+    line = '{"text": "hi", "by": {"is": ["mod", "vip"], "since": "2020-01-02"}}'
+    (named,) = dump_of(line, author_tags="by.is", author_created_at="by.since")
+    for comment in usual.comment, named.comment:
+        assert (comment.author_tags, comment.author_created_at.year) == (("mod", "vip"), 2020)
+
+
+def test_a_usual_name_with_another_meaning_is_left_alone(dump_of):
+    (row,) = dump_of('{"text": "hi", "decision": "escalate", "author_roles": [{"id": 1}]}')
+    assert (row.labels, row.comment.author_tags) == ({}, None)
+    (row,) = dump_of('{"text": "hi", "decision": "uphold"}')
+    assert row.labels == {"decision": 1}
+
+
+def test_a_string_id_in_a_typed_format_is_kept_as_it_is(dump_of):
+    (row,) = dump_of('{"id": "2.0", "text": "hi", "author": " NULL"}')
+    assert (row.comment.id, row.comment.author_id) == ("2.0", " NULL")

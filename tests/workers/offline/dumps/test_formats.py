@@ -33,7 +33,9 @@ def test_bad_json_lines_are_rejected_and_the_rest_read(dump_of):
         "half \ufffd",
         Rejected(4, "not a JSON object", "[1]"),
         Rejected(5, "missing text", '{"id": 1}'),
-        Rejected(6, "not UTF-8 text: save the file as UTF-8", '{"text": "\\xe9"}'),
+        Rejected(
+            6, "not UTF-8 text: save the file as UTF-8, or pass --encoding", '{"text": "\\xe9"}'
+        ),
     ]
 
 
@@ -52,7 +54,7 @@ def test_a_first_line_longer_than_the_head_is_still_json_lines(dump_of):
 @settings(
     derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
-@given(st.lists(st.text(), max_size=5), st.integers(65_400, 65_536), st.booleans())
+@given(st.lists(st.text().map("a".__add__), max_size=5), st.integers(65_400, 65_536), st.booleans())
 def test_json_is_read_wherever_a_piece_of_the_file_ends(dump_of, wanted, padding, escaped):
     page = {"pad": "x" * padding, "total": -1.25e-7, "data": [{"text": text} for text in wanted]}
     assert texts(dump_of(json.dumps(page, indent=1, ensure_ascii=escaped))) == wanted
