@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..data.cells import parse_label
 from ..data.columns import listed
 from ..data.labelled import Labelled
-from ..data.sheet import Sheet, parse_label, read_sheet
+from ..data.sheet import Sheet, read_sheet
 from ..scorer import LABELS, ModelError, Scorer
 from .bootstrap import Floats
 

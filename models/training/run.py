@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from rich.progress import Progress
 
 from ..data.labelled import read_labelled
+from ..data.sheet import Sheet, decision_label, read_sheet
 from ..folder import Model, read_model, write_model
 from ..loading import check_device, model_folder
 from ..recipes import Recipe, find_recipe
@@ -39,6 +40,7 @@ class Request:
     search_starts: int = 0
     device: str = "auto"
     resume: bool = False
+    read: Callable[[Path], Sheet] = read_sheet
 
 
 def train(request: Request, progress: Progress) -> Fitted:
@@ -47,7 +49,7 @@ def train(request: Request, progress: Progress) -> Fitted:
     if request.teacher and not request.teacher.startswith("hf:"):
         read_model(model_folder(request.teacher))  # Fail now, and not after hours of training.
     recipe, base = _recipe_and_base(request, base)
-    labels, rows = _read(request.data, base, unlabelled=recipe.distil != "none")
+    labels, rows = _read(request, base, unlabelled=recipe.distil != "none")
     if base and labels != base.labels:
         if recipe.distil == "none":
             new = next(label for label in labels if label not in base.labels)
@@ -157,9 +159,11 @@ def _staged(recipe: Recipe, request: Request, base: Model | None) -> Recipe:
 
 
 def _read(
-    paths: Sequence[Path], base: Model | None, *, unlabelled: bool
+    request: Request, base: Model | None, *, unlabelled: bool
 ) -> tuple[tuple[str, ...], Rows]:
-    data = read_labelled(paths, unlabelled=unlabelled)
+    about = decision_label(base.labels if base else LABELS)
+    sheets = list(map(request.read, request.data))
+    data = read_labelled(sheets, unlabelled=unlabelled, decisions_as=about)
     if not data.weights.any():
         raise ModelError("every labelled row has a weight of 0, so there is nothing to learn")
     for label, column in zip(data.labels, data.targets[data.weights > 0].T, strict=True):

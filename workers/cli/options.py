@@ -1,4 +1,4 @@
-"""Flags that several commands share. Each overrides the variable of the same name."""
+"""Flags that several commands share. Some override the variable of the same name."""
 
 from typing import Annotated
 
@@ -12,3 +12,13 @@ Device = Annotated[
     str | None, typer.Option("--device", help="auto, cpu or cuda. Overrides DOUSE_DEVICE.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Field = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME=COLUMN", help="Where a field is, as in text=body. Repeatable."),
+]
+Rows = Annotated[
+    str | None, typer.Option(help="The dotted path of the rows in JSON, or a workbook's sheet.")
+]
+Encoding = Annotated[
+    str | None, typer.Option(help="Of a file that is not Unicode, such as cp1252.")
+]

@@ -9,8 +9,9 @@ import typer
 from ...schemas.environment import load_settings
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
+from ..offline.dumps import parse_fields
 from ..offline.replay.files import Files, check_outputs
-from ..offline.replay.inputs import Inputs, parse_fields
+from ..offline.replay.inputs import Inputs
 from ..offline.replay.output import ReplayOutput
 from ..offline.replay.rule_effects import describe
 from ..offline.replay.to_files import replay_to_files
@@ -19,24 +20,23 @@ from ..offline.report.page import write_report
 from ..offline.tuning.judging import judge
 from ..stream.admin import ensure_topics
 from ..terminal import say
-from .options import Device, Model
+from .options import Device, Encoding, Field, Model, Rows
 
 _KAFKA = "Replay through Kafka"
 
 
 def replay(
     dumps: Annotated[
-        list[Path], typer.Argument(help="Files of comments, read as one history. - is stdin.")
+        list[Path], typer.Argument(help="Files or folders, read as one history. - is stdin.")
     ],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="A .jsonl, .csv or .parquet file.")
     ] = None,
     model: Model = None,
     device: Device = None,
-    field: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=COLUMN", help="Where a field is, as in text=body. Repeatable."),
-    ] = None,
+    field: Field = None,
+    rows: Rows = None,
+    encoding: Encoding = None,
     html: Annotated[bool, typer.Option("--html", help="Read the texts as HTML.")] = False,
     no_text: Annotated[
         bool, typer.Option("--no-text", help="Leave the comments' text out of the output.")
@@ -81,7 +81,7 @@ def replay(
     settings = load_settings(
         {"DOUSE_MODEL": model, "DOUSE_DEVICE": device, "DOUSE_OUTPUT__TEXT": not no_text}
     )
-    fields = settings.fields.paths | parse_fields(field)
+    fields = settings.fields.paths | parse_fields(field, rows, encoding)
     inputs = Inputs(dumps, fields, html=html or settings.html)
     if output:
         _to_files(inputs, settings, output, report, jobs, resume=resume, force=force)
@@ -126,7 +126,7 @@ def _to_files(
     if summary.undated:
         say(
             f"{summary.undated:,} comments have an author but no time, so they count as posted "
-            "just now, in one window. If the dump has times, pass --field created_at=COLUMN"
+            "just now, in one window"
         )
     if report:
         write_report(report, judge(ReplayOutput(output), settings))

@@ -13,8 +13,8 @@ from ...schemas.environment import load_settings, read_env_file
 from ...schemas.errors import UserError
 from ...schemas.settings import Settings
 from ..display import printable
+from ..offline.dumps import parse_fields
 from ..offline.replay.files import Files, check_outputs
-from ..offline.replay.inputs import parse_fields
 from ..offline.replay.output import ReplayOutput
 from ..offline.report.page import write_report
 from ..offline.tuning.choosing import Choice, Tuner, with_thresholds
@@ -24,7 +24,7 @@ from ..offline.tuning.judging import as_replayed, judge
 from ..offline.tuning.open_scores import open_scores
 from ..offline.tuning.printing import choices_table, chosen_variables, comparison_tables, env_line
 from ..terminal import say
-from .options import Json
+from .options import Encoding, Json, Rows
 
 _GOALS = "precision=95%, recall=80%, f1 or budget=2%"
 
@@ -49,6 +49,8 @@ def tune(
         list[str] | None,
         typer.Option(metavar="NAME=COLUMN", help="For a labelled file, as in decision=status."),
     ] = None,
+    rows: Rows = None,
+    encoding: Encoding = None,
     report: Annotated[Path | None, typer.Option(help="An HTML page to write as well.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Replace an earlier report.")] = False,
     as_json: Json = False,
@@ -73,7 +75,7 @@ def tune(
         inputs = [what_if, *chain.from_iterable(beside)]
         check_outputs([report], [path for path in inputs if path and path.exists()], force=force)
     earlier = ReplayOutput(against) if against else None
-    fields = parse_fields(field)
+    fields = parse_fields(field, rows, encoding)
     replay = ReplayOutput(verdicts) if against else open_scores(verdicts, present, fields)
     if proposed.model not in (present.model, replay.summary.model.setting):
         raise UserError(

@@ -20,6 +20,7 @@ class Inputs:
                 raise UserError(f"there is no file {path}")
         self._sizes = [path.stat().st_size if path.is_file() else 0 for path in paths]
         self.dumps: list[DumpSummary] = []
+        self._notes: list[str] = []
         self.labels: set[str] = set()
         # A wrong format or column in the first dump stops the replay before it writes anything.
         self._dump = self._open(paths[0])
@@ -42,6 +43,7 @@ class Inputs:
                     else:
                         self.reject(row)
                 counts.mapping = self._dump.mapping  # It can grow as the rows are read.
+                self._notes += (f"{counts.path}: {note}" for note in self._dump.notes())
             except UserError as error:
                 counts.error = _as_text(error)
         # With nothing to keep, leave no output in the way of the corrected command.
@@ -70,6 +72,8 @@ class Inputs:
                 f" + {sum(dump.skipped.values()):,} skipped{f' ({reasons})' if reasons else ''}"
                 f" + {dump.rejected:,} rejected"
             )
+        for note in self._notes:
+            say(note)
         if rejects and any(dump.rejected for dump in self.dumps):
             say(f"The rejected rows and their causes are in {rejects}")
 
@@ -85,17 +89,6 @@ class Inputs:
         columns = ", ".join(f"{field}={column}" for field, column in dump.mapping.items())
         say(f"Reading {path} as {dump.format}: {columns}")
         return dump
-
-
-def parse_fields(options: Sequence[str] | None) -> dict[str, str]:
-    """From `--field`'s values."""
-    fields = {}
-    for option in options or ():
-        name, equals, column = option.partition("=")
-        if not equals:
-            raise UserError(f"--field {option}: write it as NAME=COLUMN, as in text=body")
-        fields[name.strip().lower()] = column
-    return fields
 
 
 def _as_text(value: object) -> str:

@@ -36,14 +36,11 @@ def open_scores(path: Path, settings: Settings, fields: Mapping[str, str]) -> Re
 
 
 def _labelled_fields(path: Path, settings: Settings, given: Mapping[str, str]) -> dict[str, str]:
-    """A column that is called `decision` needs no naming, and nor does a file of the desk's."""
-    # The desk's fields have their own names, wherever the platform's messages keep them.
-    for usual in (settings.fields.paths, {}):
-        for decision in ({"decision": "decision"}, {}):
-            fields = {**usual, **decision, **given}
-            with suppress(UserError), read_dump(path, fields) as dump:
-                if any(isinstance(row, Row) and row.labels for row in islice(dump, _SAMPLE_ROWS)):
-                    return fields
+    """The desk's fields have their own names, wherever the platform's messages keep them."""
+    for fields in ({**settings.fields.paths, **given}, dict(given)):
+        with suppress(UserError), read_dump(path, fields) as dump:
+            if any(isinstance(row, Row) and row.labels for row in islice(dump, _SAMPLE_ROWS)):
+                return fields
     if given:
         return {**settings.fields.paths, **given}
     raise UserError(
