@@ -19,6 +19,7 @@ _LINK = re.compile(
         ) (?::\d{1,5})? (?P<path> [/?\#] [^\s<>"()\[\]]*+ )?""",
     re.VERBOSE | re.IGNORECASE,
 )
+_INNER_DOT = re.compile(r"\.[A-Za-z\])}]")
 _MASKED_DOT = re.compile(r" ?[\[({](?:\.|dot)[\])}] ?", re.IGNORECASE)
 # With most other endings, a name is as likely a file (setup.py) or a missing space (yes.it).
 _USUAL_ENDINGS = frozenset(
@@ -40,12 +41,13 @@ class Link(NamedTuple):
 
 def find_links(text: str, hrefs: Sequence[str] = ()) -> list[Link]:
     """An HTML link that shows its own address counts once. A relative one does not count."""
-    if "." not in text and "//" not in text and "dot" not in text and text.isascii() and not hrefs:
+    text = text if text.isascii() else unstyled(text)
+    if not (hrefs or _may_link(text)):
         return []
     targets = (_LINK.match(re.sub(r"^//", "http://", href.strip())) for href in hrefs)
     links = [_as_link(target) for target in targets if target and target["scheme"]]
     hosts = {link.host for link in links}
-    shown = map(_as_link, _LINK.finditer(_MASKED_DOT.sub(".", _plain(text))))
+    shown = map(_as_link, _LINK.finditer(_MASKED_DOT.sub(".", text)))
     return links + [link for link in shown if link.host not in hosts]
 
 
@@ -74,6 +76,8 @@ def without_mentions(text: str) -> str:
 
 def split_links(text: str) -> tuple[str, list[str]]:
     """The text without its links, and those."""
+    if not _may_link(text):
+        return text, []
     return _LINK.sub(" ", text), [link[0] for link in _LINK.finditer(text)]
 
 
@@ -85,8 +89,9 @@ def as_host(name: str) -> str:
     return host
 
 
-def _plain(text: str) -> str:
-    return text if text.isascii() else unstyled(text)
+def _may_link(text: str) -> bool:
+    """These searches cost a tenth of the pattern's."""
+    return "//" in text or "\\" in text or bool(_INNER_DOT.search(text)) or "dot" in text.lower()
 
 
 def _as_link(found: re.Match[str]) -> Link:

@@ -1,50 +1,63 @@
 """Blanks the words that the model should not see."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
+
+from ahocorasick import Automaton
 
 from ....schemas.rules import Rule
-from .spelling import UNSPACED
+from .spelling import CharacterMap, is_spaced_letter
 
-_LETTER = rf"[^\W_{UNSPACED}]"
-_IS_LETTER = re.compile(_LETTER).match
+_LONGEST_WILDCARD = 20
 
 
 class Hider:
     """Only as they are listed, in any case: whoever disguises a word means something by it."""
 
     def __init__(self, rule: Rule) -> None:
-        self._entries = [(_compiled([entry]), entry) for entry in rule.words]
-        self._words = _compiled(rule.words)
-        self._exceptions = _compiled(rule.except_words) if rule.except_words else None
+        self._words, self._exceptions = _automaton(rule.words), _automaton(rule.except_words)
 
     def hide(self, text: str) -> tuple[str, str] | None:
         """The text at the same length, and the first entry that it held."""
-        found = [*self._words.finditer(text)]
-        if found and self._exceptions:
-            kept = self._exceptions.sub(lambda words: "\0" * len(words[0]), text)
-            found = [words for words in found if "\0" not in kept[words.start() : words.end()]]
-        if not found:
+        folded = text.translate(_FOLDED)
+        if not (found := [*_find(self._words, folded)]):
             return None
-        characters = list(text)
-        for words in found:
-            characters[words.start() : words.end()] = " " * len(words[0])
-        entry = next(entry for pattern, entry in self._entries if pattern.fullmatch(found[0][0]))
-        return "".join(characters), entry
+        kept = {at for start, end, _ in _find(self._exceptions, folded) for at in range(start, end)}
+        characters, entries = list(text), []
+        for start, end, entry in found:
+            if not kept.issuperset(range(start, end)):
+                characters[start:end] = " " * (end - start)
+                entries.append(entry)
+        return ("".join(characters), entries[0]) if entries else None
 
 
-def _compiled(entries: Iterable[str]) -> re.Pattern[str]:
-    longest_first = sorted(map(str.strip, entries), key=len, reverse=True)
-    return re.compile("|".join(map(_pattern, longest_first)), re.IGNORECASE)
+def _automaton(entries: Sequence[str]) -> Automaton:
+    automaton = Automaton()
+    for entry in map(str.strip, entries):
+        core = " ".join(entry.strip("*").split()).translate(_FOLDED)
+        automaton.add_word(core, [*automaton.get(core, ()), (len(core), entry)])
+    automaton.make_automaton()
+    return automaton
 
 
-def _pattern(entry: str) -> str:
-    core = entry.strip("*")
-    pattern = r"[\s_-]{1,3}".join(map(re.escape, core.split()))
-    if entry[0] == "*":
-        pattern = f"(?<!{_LETTER}){_LETTER}{{0,30}}{pattern}"
-    elif _IS_LETTER(core[0]):
-        pattern = f"(?<!{_LETTER}){pattern}"
-    if entry[-1] == "*":
-        return f"{pattern}{_LETTER}{{0,30}}"
-    return f"{pattern}(?!{_LETTER})" if _IS_LETTER(core[-1]) else pattern
+def _find(automaton: Automaton, text: str) -> Iterator[tuple[int, int, str]]:
+    for last, entries in automaton.iter(text) if len(automaton) else ():
+        for length, entry in entries:
+            start = _word_edge(text, last + 1 - length, -1, entry[0] == "*")
+            end = _word_edge(text, last + 1, 1, entry[-1] == "*")
+            if start is not None and end is not None:
+                yield start, end, entry
+
+
+def _word_edge(text: str, at: int, step: int, wildcard: bool) -> int | None:
+    """`at` if it splits no word. A wildcard moves on to where the word ends."""
+    for edge in range(at, at + step * (1 + _LONGEST_WILDCARD * wildcard), step):
+        if not (0 < edge < len(text) and all(map(is_spaced_letter, text[edge - 1 : edge + 1]))):
+            return edge
+    return None
+
+
+def _fold(character: str) -> str:
+    return " " if character.isspace() or character in "-_" else character.lower()[0]
+
+
+_FOLDED = CharacterMap(_fold)

@@ -3,25 +3,27 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import filterfalse
+from itertools import compress, filterfalse
 
 from ....models.folder import read_model
 from ....models.loading import model_folder
 from ....models.text.characters import FOREIGN, characters
-from ....models.text.lexicon import COMMON
-from ....models.text.undisguise import Undisguiser
+from ....models.text.lexicon import COMMON, LEET
+from ....models.text.undisguise import Undisguiser, unstyled
 from ....models.text.vocabulary import Vocabulary
-from .spelling import as_words
+from .chunks import UsualWords, chunks_of
+from .spelling import as_words, unaccented
 
-# The symbols that are left can stand for a letter, or be markup inside a word.
-_BREAKS = b'"&()/<=>[\\]^{},-.:;?'
-_AS_CHUNKS = bytes(range(256)).lower().translate(bytes.maketrans(_BREAKS, b" " * len(_BREAKS)))
 _EDGES = "!'*_~`|#“”‘’«»¿¡…"
 _LETTER = "[a-zà-ɏа-яё]"
 _SPACED = re.compile(rf" {_LETTER}(?: {_LETTER}){{2,}}(?=[ !'])")
 _IS_LETTER = re.compile(_LETTER, re.IGNORECASE).fullmatch
 _STRETCHED = re.compile(r"(.)\1\1").search
 _HAS_ASCII = re.compile("[a-z0-9@*]").search
+_HAS_LETTER = re.compile("[a-z]").search
+_IS_PLAIN = re.compile("[a-z]+").fullmatch
+_MASKED = re.compile(r"[a-z][*#%]++(?!\d)|\x03").search
+_UNMARKED = str.maketrans("", "", "*_~`'")
 _FOREIGN = FOREIGN.encode("latin-1")
 _JOINED = 16
 """A shorter word is never split, or `Penistone` would be."""
@@ -55,47 +57,37 @@ class Reader:
         rude = dict.fromkeys([*filter(listed.__contains__, known.rude), *known.rude, *own])
         self._undisguise = Undisguiser(Vocabulary(list(words), list(rude)))
         self._undisguise(["w4rm up, f*rst c4lll b*ilds ttables"])
-        self._known = {*words, *listed}
+        self._listed, self._known = listed, {*words, *listed}
         self._anagrams = {_anagram(word) for word in own if len(word) > 3}
         self._is_anchored = is_anchored
-        plain = (word for word in words if word.isascii() and word.isalpha() and len(word) > 1)
-        self._usual = [word.encode() for word in filterfalse(is_anchored, [*plain, "a", "i"])]
-        self._forget()
+        plain = (word for word in known.words if len(word) > 1 and _IS_PLAIN(word))
+        self._usual = UsualWords([*filterfalse(is_anchored, ["a", "i", *plain]), " "])
+        self._readings: dict[bytes, str] = {}
+        self._notable: dict[bytes, bool] = {}
+        """True for a chunk that is anchored, and False for a lone letter."""
 
     def read(self, texts: Sequence[str]) -> Iterator[tuple[int, str]]:
         """The index and the words of each text that an entry may match."""
-        if len(self._readings) > _CACHED_CHUNKS:
-            self._forget()
-        flat = [text.encode(errors="replace").translate(_AS_CHUNKS) for text in texts]
-        dull, readings = self._dull, self._readings
-        unusual = [
-            (index, [*filterfalse(dull.__contains__, chunks)])
-            for index, chunks in enumerate(map(bytes.split, flat))
-            if not dull.issuperset(chunks)
-        ]
-        new = {chunk for _, chunks in unusual for chunk in chunks if chunk not in readings}
+        readings, notable = self._readings, self._notable
+        if len(readings) > _CACHED_CHUNKS:
+            readings.clear()
+            notable.clear()
+        chunks, owners = self._usual.others(texts)
+        new = set(filterfalse(readings.__contains__, chunks))
         self._learn(new)
-        for index, chunks in unusual:
-            if not self._anchored.isdisjoint(chunks) or (
-                not self._letters.isdisjoint(chunks) and _is_spaced(flat[index])
-            ):
-                yield index, self._words(flat[index])
+        anchored: dict[int, bool] = {}
+        places = compress(zip(owners, chunks, strict=True), map(notable.__contains__, chunks))
+        for index, chunk in places:
+            anchored[index] = anchored.get(index) or notable[chunk]
+        for index, is_anchored in anchored.items():
+            own = chunks_of(texts[index])
+            if is_anchored or _SPACED.search(f" {b' '.join(own).decode().lower()} "):
+                words = " ".join([readings.get(chunk, chunk.decode()) for chunk in own])
+                yield index, with_letters_joined(" ".join(words.split()), self._join)
         for chunk in new:
             if len(chunk) > _LONGEST_CACHED:
                 del readings[chunk]
-                self._dull.discard(chunk)
-                self._anchored.discard(chunk)
-
-    def _forget(self) -> None:
-        self._readings: dict[bytes, str] = {}
-        self._dull = set(self._usual)
-        self._anchored: set[bytes] = set()
-        self._letters: set[bytes] = set()
-
-    def _words(self, line: bytes) -> str:
-        reading = self._readings.get
-        words = " ".join([reading(chunk, chunk.decode()) for chunk in line.split()])
-        return with_letters_joined(" ".join(words.split()), self._join)
+                notable.pop(chunk, None)
 
     def _join(self, letters: str) -> str:
         word = as_words(letters[::2])
@@ -119,33 +111,39 @@ class Reader:
                 self._note(chunk, plain if spoiled else repair)
 
     def _may_be_disguised(self, text: str, plain: str) -> bool:
-        known = self._known
-        if not (text.isascii() or _HAS_ASCII(text)) and _FOREIGN in characters([text]):
-            return bool(_STRETCHED(plain))  # Wholly in another script, and no look-alike.
-        if not text.isalpha():
-            bare = text.strip(_EDGES).replace("’", "'").removesuffix("'s")
-            if bare.isdigit() or bare in known or bare.replace("'", "") in known:
-                return False
-            if not bare.isalpha() or bare != text.strip(_EDGES.replace("*", "")):
-                return any(map(str.isalpha, plain))
-        if plain in known:
+        """As a listed word. This spares most chunks the Undisguiser, which takes far longer."""
+        if text.isascii() and text.isalpha():
+            return self._is_odd(text)
+        if not text.isascii():
+            if not _HAS_ASCII(text) and _FOREIGN in characters([text]):
+                return bool(_STRETCHED(plain))  # Wholly in another script, and no look-alike.
+            if not plain.isascii() or "§" in text:
+                return plain not in self._known
+            text = unaccented(unstyled(text)).lower().replace("’", "'")
+        bare = text.strip(_EDGES).removesuffix("'s")
+        if bare in self._known or not _HAS_LETTER(bare):
             return False
-        if not plain.isascii() or len(plain) >= _JOINED or _STRETCHED(plain):
+        if _MASKED(text) or bare.count("1") > 1:
             return True
-        return _anagram(plain) in self._anagrams
+        letters = bare.translate(_UNMARKED).translate(LEET)
+        return any(
+            word in self._listed or self._is_anchored(word) or self._is_odd(word)
+            for word in {letters.replace("1", "i"), letters.replace("1", "l")}
+        )
+
+    def _is_odd(self, word: str) -> bool:
+        if word in self._known:
+            return False
+        if len(word) >= _JOINED or _STRETCHED(word):
+            return word.isalpha()
+        return _anagram(word) in self._anagrams
 
     def _note(self, chunk: bytes, reading: str) -> None:
         self._readings[chunk] = reading
         if self._is_anchored(reading):
-            self._anchored.add(chunk)
+            self._notable[chunk] = True
         elif len(reading) == 1 and _IS_LETTER(reading):
-            self._letters.add(chunk)
-        else:
-            self._dull.add(chunk)
-
-
-def _is_spaced(line: bytes) -> bool:
-    return bool(_SPACED.search(f" {' '.join(line.decode().lower().split())} "))
+            self._notable[chunk] = False
 
 
 def _anagram(word: str) -> str:

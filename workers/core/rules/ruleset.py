@@ -13,14 +13,11 @@ from ..prepare.body import Body
 from ..prepare.links import hrefs_of
 from .conditions import Conditions, Passage
 from .hiding import Hider
-from .patterns import PatternSet
+from .search import Search
 from .spelling import is_spaced_letter
 from .tallies import tally_for
-from .words import Hits, WordLists
 
 _NONE: dict[int, str] = {}
-_SHOWN = 60
-"""A verdict has this many characters of a pattern."""
 _LONGEST_LOCATED = 10_000
 
 
@@ -47,10 +44,7 @@ class RuleSet:
             for number, rule in enumerate(rules)
             if rule.words or rule.patterns or rule.links or rule.domains or rule.mentions
         }
-        self._words = WordLists(rules)
-        patterns = [(n, pattern) for n, rule in enumerate(rules) for pattern in rule.patterns]
-        self._patterns = PatternSet([pattern for _, pattern in patterns]) if patterns else None
-        self._owners = [(n, p if len(p) <= _SHOWN else p[:_SHOWN] + "…") for n, p in patterns]
+        self._find = Search(rules).find
 
     @property
     def hides(self) -> bool:
@@ -129,11 +123,6 @@ class RuleSet:
             cuts, True, hi=last, key=lambda start: not self.matches_text(number, text[start:end])
         )
         return {"start": cuts[max(lost - 1, 0)], "end": end, "weight": 1.0}
-
-    def _find(self, texts: Sequence[str]) -> tuple[Hits, Hits]:
-        found = self._patterns.find(texts) if self._patterns else {}
-        patterns = {i: dict(self._owners[n] for n in reversed(own)) for i, own in found.items()}
-        return self._words.find(texts), patterns
 
 
 def _matches(

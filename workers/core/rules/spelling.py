@@ -15,7 +15,8 @@ UNSPACED = (
 """Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese, whose words have no spaces between."""
 
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
-_VOWEL_POINTS = re.compile("[\u0591-\u05bd\u05c1\u05c2\u064b-\u0652]")
+# Control characters, and the optional vowel points of Hebrew and Arabic.
+_UNREAD = re.compile("[\0-\x08\x0e-\x1f\x7f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652]")
 _SHORT = 3
 """A word of up to this length keeps its accents: `ano` is not `año`, nor `bi` `bị`."""
 
@@ -65,7 +66,7 @@ def _spell(text: str, table: CharacterMap) -> str:
 
 
 def _as_token(character: str, symbol: str) -> str:
-    if _VOWEL_POINTS.match(character):
+    if _UNREAD.match(character):
         return ""
     if is_spaced_letter(character):
         return character

@@ -1,7 +1,9 @@
 """The counters that a comment goes into. Their keys are hashes, so no text or name is stored."""
 
+import re
+from functools import lru_cache
 from hashlib import blake2b
-from itertools import combinations, groupby, pairwise
+from itertools import combinations, pairwise
 from zlib import crc32
 
 import orjson
@@ -11,10 +13,12 @@ from ....schemas.rules import Rate, Rule
 from ..findings import Tally
 from ..prepare.links import split_links, without_mentions
 from .conditions import Passage
-from .spelling import as_words, is_spaced_letter
+from .spelling import UNSPACED, as_words
 
 _MOST_MENTIONS = 20
 _SAMPLE = 6
+_HAS_DIGIT = re.compile(r"\d").search
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}](?: [{UNSPACED}])+")
 
 
 def tally_for(rule: Rule, kind: str, comment: Comment, passage: Passage) -> Tally | None:
@@ -53,23 +57,26 @@ def author_hash(author_id: str) -> str:
     return _hashed(author_id)
 
 
-def samples(text: str) -> list[tuple[str, ...]]:
+@lru_cache(maxsize=1)  # Several rules ask about one text in turn.
+def samples(text: str) -> list[str]:
     """Two texts are nearly the same if they share one: five of their six longest words.
 
     Mentions and words with digits are left out, as they are what a script varies.
     """
     text, links = split_links(without_mentions(text))
-    words = set(links)
-    for spaced, run in groupby(as_words(text).split(), lambda word: is_spaced_letter(word[0])):
-        if spaced:
-            words.update(word for word in run if not any(map(str.isdigit, word)))
-        else:
-            words.update(map("".join, pairwise([*run, ""])))
-    if not words:  # Emoji, numbers or punctuation.
-        words = {"".join(text.split())} - {""}
-    longest = sorted(words, key=lambda word: (-len(word), crc32(word.encode()), word))[:_SAMPLE]
-    whole = [tuple(longest)] if 0 < len(longest) < _SAMPLE else []
-    return whole + ([*combinations(longest, len(longest) - 1)] if len(longest) > 4 else [])
+    spelled = as_words(text)
+    words = {word for word in spelled.split() if word.isalpha() or not _HAS_DIGIT(word)}
+    if not spelled.isascii():
+        for run in map(str.split, _UNSPACED_RUN.findall(spelled)):
+            words.difference_update(run)
+            words.update(map("".join, pairwise(run)))
+    # Failing all else, it is emoji, numbers or punctuation.
+    words = words.union(links) or {"".join(text.split())} - {""}
+    shortest = min(sorted(map(len, words))[-_SAMPLE:], default=0)
+    ranked = sorted((-len(w), crc32(w.encode()), w) for w in words if len(w) >= shortest)
+    longest = [word for _, _, word in ranked[:_SAMPLE]]
+    found = [*combinations(longest, len(longest) - 1)] if len(longest) > 4 else []
+    return [*map(" ".join, [*found, longest] if 0 < len(longest) < _SAMPLE else found)]
 
 
 def _hashed(*parts: object) -> str:

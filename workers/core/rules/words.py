@@ -11,7 +11,7 @@ from ahocorasick import Automaton
 
 from ....models.text.lexicon import COMMON
 from ....schemas.rules import Rule
-from .patterns import PatternSet, escaped
+from .patterns import escaped
 from .reader import Reader, english, with_letters_joined
 from .spelling import as_symbols, as_words, is_letter, unaccented
 
@@ -41,7 +41,7 @@ def as_term(entry: str) -> Term:
         raise ValueError("it has nothing to match")
     if "*" in core and any(len(word) > 1 and "*" in (word[0], word[-1]) for word in core.split()):
         raise ValueError("* goes only at the start or the end of the whole entry")
-    has_symbols = not all(map(is_letter, spelled.replace(" ", "")))
+    has_symbols = _has_symbols(spelled)
     spelled = as_symbols(core) if has_symbols else with_letters_joined(as_words(core))
     if " " not in spelled and not (left and right):
         spelled = unaccented(spelled)  # As the longer words are that it stands for.
@@ -64,7 +64,7 @@ class WordLists:
                 needle, has_symbols = as_term(entry)
                 if has_symbols:
                     self._symbols.add(needle, number, entry)
-                    clues.add(r"\s*".join(map(_clue, needle.split())))
+                    clues.add(_clue(needle))
                     continue
                 for spelling in _spellings(needle):
                     self._words.add(spelling, number, entry)
@@ -83,14 +83,16 @@ class WordLists:
         if stems:
             listed |= dict.fromkeys(_completions(stems))
         self._reader = Reader(listed, self._is_anchored) if has_words else None
-        self._clues = PatternSet(["|".join(sorted(clues))]) if clues else None
+        self.clues = sorted(clues)
+        """Patterns, one of which a text matches if it holds an entry with symbols."""
 
-    def find(self, texts: Sequence[str]) -> Hits:
+    def find(self, texts: Sequence[str], clued: Iterable[int]) -> Hits:
+        """`clued` has the indexes of the texts that match a clue."""
         hits: Hits = {}
         for index, words in self._reader.read(texts) if self._reader else ():
             if found := self._words.find(words):
                 hits[index] = found
-        for index in self._clues.find(texts) if self._clues else ():
+        for index in clued:
             if found := self._symbols.find(as_symbols(texts[index])):
                 hits[index] = found | hits.get(index, {})
         return hits
@@ -120,9 +122,15 @@ def _completions(stems: Iterable[str]) -> list[str]:
     return [word for word in english().words[: 2 * COMMON] if any(automaton.iter(f" {word} "))]
 
 
-def _clue(token: str) -> str:
-    """A pattern for the token, however it is accented."""
-    return r"[\pL\pN\pM'’]+" if len(token) > 3 else escaped(token)
+def _clue(needle: str) -> str:
+    """The longest run of its symbols, with the short words among them, which have no variants."""
+    runs = re.split(r"\S{4,}|\S*nt\b", needle)
+    run = max((run for run in runs if _has_symbols(run)), key=len)
+    return r"\s*".join("['’]" if token == "'" else escaped(token) for token in run.split())
+
+
+def _has_symbols(tokens: str) -> bool:
+    return not all(map(is_letter, tokens.replace(" ", "")))
 
 
 def _spellings(needle: str) -> Iterable[str]:

@@ -2,9 +2,11 @@ import pickle
 
 import pytest
 
+from douse.schemas.rules import Rule
 from douse.workers.core.history.store import LocalStore
 from douse.workers.core.prepare.links import find_links, find_mentions
 from douse.workers.core.rules.effects import effects, settle
+from douse.workers.core.rules.hiding import Hider
 from support.house_rules import START, moderator_with, names, rule, verdict
 from support.scripted import comment, scripted_moderator
 
@@ -166,6 +168,12 @@ def test_hidden_words_reach_the_model_only_elsewhere(tmp_path):
     assert verdict(moderator, "real insult=0.95", community="g")["action"] == "block"
     assert verdict(moderator, "insult=0.95 threat=0.95", community="g")["action"] == "block"
     assert verdict(moderator, "insult=0.95", community="news")["action"] == "block"
+
+
+def test_hiding_takes_whole_words_and_keeps_offsets():
+    hider = Hider(Rule(name="h", action="hide", words=["spawn kill*", "gank", "爆头", "*nuke"]))
+    hidden, entry = hider.hide("İ Spawn-killed, ganked, GANK! 被爆头了 mininuke nukes")
+    assert (hidden, entry) == ("İ             , ganked,     ! 被  了          nukes", "spawn kill*")
 
 
 @pytest.mark.parametrize("shadow", [False, True])

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from douse.schemas.rules import Rule
 from douse.workers.core.rules import reader
 from douse.workers.core.rules.patterns import PatternSet
-from douse.workers.core.rules.words import WordLists
+from douse.workers.core.rules.search import Search
 from support.disguises import DISGUISES
+from support.house_rules import random_word
 
 WORDS = [
     *("grobnik", "cheap pill*", "*coin", "*zork*", "bi", "art", "ano", "dick", "cabrón", "penis"),
@@ -21,20 +22,35 @@ EXCEPTIONS = ["cheap pillow*", "moby dick", "傻瓜相机"]
 
 @pytest.fixture(scope="module")
 def lists():
-    return WordLists([Rule(name="r", action="block", words=WORDS, except_words=EXCEPTIONS)])
+    return Search([Rule(name="r", action="block", words=WORDS, except_words=EXCEPTIONS)])
 
 
 def found(lists, text):
-    return lists.find([text]).get(0, {}).get(0)
+    return lists.find([text])[0].get(0, {}).get(0)
 
 
 MATCHES = {
     "grobnik": [
         *("GROBNIK!", "(grobnik)", "grobnik's", "“grobnik”", "**grobnik**", "gro**bn**ik"),
         *("你是grobnik吗", "grobnik😀", "#grobnik", "@grobnik", "l'grobnik", "a\u00a0grobnik"),
-        *("you are a g r o b n i k!", "https://grobnik.example/x", "§4grobnik", "G-R-O-B-N-I-K"),
+        *(
+            "you are a g r o b n i k!",
+            "https://grobnik.example/x",
+            "§4grobnik",
+            "gr0bn!k",
+            "gorbnik",
+            "\x034grobnik",
+            "gro\x01bnik",
+            "G-R-O-B-N-I-K",
+        ),
     ],
-    "cheap pill*": ["cheap pills", "Cheap,\n pill", "cheappills", "cheap pillows, cheap pills"],
+    "cheap pill*": [
+        "cheap pills",
+        "Cheap,\n pill",
+        "cheappills",
+        "ch3ap p*lls",
+        "cheap pillows, cheap pills",
+    ],
     "*coin": ["bitcoin", "coin", "d0gec0in"],
     "*zork*": ["bezorked"],
     "bi": ["soy bi.", "BI"],
@@ -90,11 +106,18 @@ PIECES = st.sampled_from([*WORDS, *NEAR_MISSES, "gr0bnik", "g", "r", " ", "!", "
 @settings(max_examples=150)
 @given(st.lists(st.lists(PIECES | st.text(max_size=4), max_size=6).map(" ".join), max_size=5))
 def test_neither_the_batch_nor_the_cache_changes_a_result(lists, texts):
-    together = lists.find(texts)
+    together = lists.find(texts)[0]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reader, "_CACHED_CHUNKS", 20)
-        alone = {i: hits[0] for i, text in enumerate(texts) if (hits := lists.find([text]))}
+        alone = {i: hits[0] for i, text in enumerate(texts) if (hits := lists.find([text])[0])}
     assert together == alone
+
+
+def test_thousands_of_entries_may_have_symbols():
+    words = [f"{random_word(n)}$h{n % 7}t" for n in range(5000)] + ["can't $ell", "café+"]
+    lists = Search([Rule(name="r", action="block", words=words)])
+    texts = {words[4321].upper(): words[4321], "CAN’T $ELL": "can't $ell", "cafe+": "café+"}
+    assert {text: found(lists, text) for text in texts} == texts
 
 
 def test_each_rule_has_its_own_exceptions():
@@ -102,7 +125,7 @@ def test_each_rule_has_its_own_exceptions():
         Rule(name="a", action="block", words=["dick"], except_words=["moby dick"]),
         Rule(name="b", action="block", words=["dick"]),
     ]
-    assert WordLists(rules).find(["moby dick", "dick"]) == {
+    assert Search(rules).find(["moby dick", "dick"])[0] == {
         0: {1: "dick"},
         1: {0: "dick", 1: "dick"},
     }

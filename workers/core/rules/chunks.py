@@ -1,0 +1,38 @@
+"""Cuts texts at spaces and punctuation, and picks out the chunks that are not usual words."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ....models.text.characters import PADDING, Folded
+from ....models.text.index import WordIndex
+
+# The symbols that are left can stand for a letter, or be markup inside a word.
+_BREAKS = b'\t\n\v\f\r"&()/<=>[\\]^{},-.:;?'
+_AS_CHUNKS = bytes(range(256)).lower().translate(bytes.maketrans(_BREAKS, b" " * len(_BREAKS)))
+
+
+def chunks_of(text: str) -> list[bytes]:
+    return text.encode().translate(_AS_CHUNKS).split()
+
+
+class UsualWords:
+    """Looks at a whole batch at once, and makes no string of a usual word."""
+
+    def __init__(self, words: Sequence[str]) -> None:
+        self._index = WordIndex(words)
+
+    def others(self, texts: Sequence[str]) -> tuple[list[bytes], list[int]]:
+        """The other chunks and a few usual ones, with the index of the text that each is in."""
+        encoded = [text.encode() for text in texts]
+        line = b" ".join([b"", *encoded, b" " * PADDING]).translate(_AS_CHUNKS)
+        blank = np.frombuffer(line, np.uint8) == ord(" ")
+        edges = (blank[1:] != blank[:-1]).nonzero()[0] + 1
+        starts, ends = edges[::2], edges[1::2]
+        _, others = self._index.find(Folded(bytearray(line), starts, ends - starts))
+        starts, ends = starts[others], ends[others]
+        text_ends = np.cumsum([len(text) + 1 for text in encoded])
+        chunks = [
+            line[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
+        ]
+        return chunks, text_ends.searchsorted(starts).tolist()
