@@ -13,6 +13,7 @@ def load_pretrained(name: str, auto_class: str) -> tuple[Any, Any, set[str]]:
     try:
         import transformers
         from transformers.utils import logging
+        from transformers.utils.hub import cached_file
     except ImportError:
         raise ModelError(f"{name} needs an extra: pip install 'douse[transformers]'") from None
     given = name.removeprefix("hf:")
@@ -25,9 +26,9 @@ def load_pretrained(name: str, auto_class: str) -> tuple[Any, Any, set[str]]:
     try:
         config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
         # Left to itself, transformers would take them from a pull request or a conversion service.
-        find = transformers.utils.cached_file
         if not any(
-            find(source, file, _raise_exceptions_for_missing_entries=False) for file in _WEIGHTS
+            cached_file(source, file, _raise_exceptions_for_missing_entries=False)
+            for file in _WEIGHTS
         ):
             raise OSError("it has no safetensors weights, and douse does not load .bin files")
         model, loaded = getattr(transformers, auto_class).from_pretrained(
