@@ -11,7 +11,7 @@ from rich.console import Console
 
 from ...models.data.columns import listed
 from ...models.data.labelled import GROUP_COLUMNS, read_labelled
-from ...models.data.sheet import Sheet, read_sheet
+from ...models.data.sheet import Sheet, decision_label
 from ...models.evaluation.report import measure
 from ...models.evaluation.scored import read_scores, score_rows
 from ...models.evaluation.spans import has_spans, measure_spans, read_marked
@@ -22,13 +22,16 @@ from ...models.scorer import Scorer
 from ...schemas.environment import load_settings
 from ...schemas.errors import UserError
 from ..core.fallback import load_chosen
+from ..offline.dumps import parse_fields
+from ..offline.dumps.opened import OpenedDump
+from ..offline.dumps.sheets import read_dump_sheet
 from ..terminal import progress, say
-from .options import Device, Json
+from .options import Device, Encoding, Field, Json, Rows
 
 
 def evaluate(
     data: Annotated[
-        list[Path], typer.Argument(help="Labelled CSV or JSON Lines files, measured as one set.")
+        list[Path], typer.Argument(help="Files with labels or decisions, measured as one set.")
     ],
     model: Annotated[
         list[str] | None,
@@ -38,6 +41,9 @@ def evaluate(
         list[Path] | None,
         typer.Option(help="A file of stored scores by id, to compare like a model."),
     ] = None,
+    field: Field = None,
+    rows: Rows = None,
+    encoding: Encoding = None,
     threshold: Annotated[float, typer.Option(help="The lowest score that counts as a flag.")] = 0.5,
     by: Annotated[
         list[str] | None, typer.Option(help="A column to group by, in place of the usual ones.")
@@ -53,14 +59,19 @@ def evaluate(
         raise UserError("--plots needs matplotlib: pip install 'douse[plots]'")
     settings = load_settings({"DOUSE_DEVICE": device})
     models = model or ([] if scores else [settings.model])
-    sheets = [read_sheet(path) for path in data]
+    fields = parse_fields(field, rows, encoding)
+    sheets = [read_dump_sheet(path, fields, by or ()) for path in data]
     scorers = [load_chosen(settings.model_copy(update={"model": name})) for name in models]
     if any(map(has_spans, sheets)):
         if scores or plots or by:
             raise UserError("--scores, --plots and --by need labelled rows, not marked spans")
         report, tables = _measure_spans(sheets, scorers), span_tables
     else:
-        labelled = read_labelled(sheets, by or GROUP_COLUMNS)
+        about = "attack"
+        if any(sheet.column_of("decision") for sheet in sheets):
+            about = decision_label(*(s.labels for s in scorers), *map(_stored_labels, scores or ()))
+            say(f"Decisions are taken as the label {about}")
+        labelled = read_labelled(sheets, by or GROUP_COLUMNS, decisions_as=about)
         if absent := [column for column in by or () if column not in labelled.groups]:
             raise UserError(f"--by {absent[0]}: the columns are {listed(sheets[0].columns)}")
         # All that can be refused comes before the slow part.
@@ -92,6 +103,11 @@ def _measure_spans(sheets: list[Sheet], scorers: list[Scorer]) -> dict[str, Any]
         with progress(f"Explaining with {scorer.name}") as update:
             reports.append(measure_spans(scorer, marked, update))
     return {"rows": len(marked.texts), "models": reports}
+
+
+def _stored_labels(path: Path) -> list[str]:
+    with OpenedDump(path, {}) as file:
+        return [column.removeprefix("scores.").lower() for column in file.columns]
 
 
 def _losses(model: str) -> list[dict[str, float]]:

@@ -1,6 +1,7 @@
 """`douse train`"""
 
 import statistics
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,17 +12,25 @@ from rich.progress import Progress
 from ...models.training import run
 from ...models.training.fitting import Fitted
 from ...schemas.errors import UserError
+from ..offline.dumps import parse_fields
+from ..offline.dumps.sheets import read_dump_sheet
+from .options import Encoding, Field, Rows
 
 
 def train(
     recipe: Annotated[
         str, typer.Argument(help="default, linear, bilstm, cnn, char-lstm and more.")
     ],
-    data: Annotated[list[Path], typer.Argument(help="Files of labelled comments.")],
+    data: Annotated[
+        list[Path], typer.Argument(help="Files of comments, with labels or decisions.")
+    ],
     out: Annotated[Path, typer.Option("--out", "-o", help="The folder to write the model to.")],
     base: Annotated[
         str | None, typer.Option("--from", metavar="MODEL", help="Fine-tune this model.")
     ] = None,
+    field: Field = None,
+    rows: Rows = None,
+    encoding: Encoding = None,
     vectors: Annotated[
         list[str] | None,
         typer.Option(metavar="FILE", help="GloVe or word2vec text, or hf:REPO. May be repeated."),
@@ -47,9 +56,10 @@ def train(
     ] = False,
 ) -> None:
     """Fit a model to labelled comments, calibrate it and measure its thresholds."""
+    read = partial(read_dump_sheet, fields=parse_fields(field, rows, encoding))
     request = run.Request(
         recipe, data, out, settings or (), vectors or (), teacher, base, seed, folds or 0,
-        starts if search else 0, device, resume,
+        starts if search else 0, device, resume, read,
     )  # fmt: skip
     try:
         with Progress(console=Console(stderr=True), transient=True) as progress:

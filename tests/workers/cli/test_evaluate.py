@@ -1,5 +1,6 @@
 import json
 import sys
+from pathlib import Path
 
 import pytest
 from matplotlib.image import imread
@@ -94,3 +95,25 @@ def test_toxic_berts_stored_scores_give_its_known_figure(run, data_dir):
     stored = data_dir / "toxic-bert/jigsaw-test.csv.xz"
     _, out, _ = run(data_dir / "jigsaw/test.csv.xz", "--scores", stored, "--json")
     assert json.loads(out)["models"][0]["mean"]["auc"]["value"] == pytest.approx(0.9871, abs=5e-5)
+
+
+def test_labels_named_like_is_toxic(run):
+    labelled = Path(__file__).parents[1] / "offline/dumps/cases/is-toxic-labels.csv"
+    _, out, _ = run(labelled, "--model", "linear", "--json")
+    labels = json.loads(out)["models"][0]["labels"]
+    assert (list(labels), labels["toxic"]["auc"]["value"]) == (["toxic", "threat"], 1)
+
+
+@pytest.mark.parametrize(
+    ("judge", "label", "auc"),
+    [(["--model", "linear"], "attack", 1), (["--scores", "old.csv"], "toxic", 0.75)],
+)
+def test_decisions_measure_attack_where_the_model_has_it(run, tmp_path, judge, label, auc):
+    decided = LABELLED.replace("comment_text,toxic,insult", "post,gone,x").replace(
+        "You", "Café: you"
+    )
+    (tmp_path / "decided.csv").write_bytes(decided.encode("cp1252"))
+    fields = ["--field", "text=post", "--field", "decision=gone", "--encoding", "cp1252"]
+    _, out, _ = run("decided.csv", *fields, *judge, "--json")
+    labels = json.loads(out)["models"][0]["labels"]
+    assert {name: each["auc"]["value"] for name, each in labels.items()} == {label: auc}

@@ -24,7 +24,7 @@ _SPARSE_FIELDS = ("updated_at", "author_tags", "decision")
 """Fields that a long run of rows may lack."""
 _COSTS = {
     "author_id": "No comment has an author, so nobody can be escalated",
-    "created_at": "No comment has a time, so all count as posted just now, in one window",
+    "created_at": "No comment has a time, so old offences count as new",
 }
 
 

@@ -23,17 +23,12 @@ _END_ARRAY, _END_MAP = ("end_array", None), ("end_map", None)
 _DEPTH = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 _LOOKAHEAD = 100
 _BAD_BYTE = "\uffff"
-# What real exports hold and yajl, the parser behind ijson, does not take.
-_REPAIRS = [
-    (re.compile(r'"(?<=\w")\s*:\s*NaN'), '":null'),
-    (re.compile("\ufeff(?=[\\[{])"), ""),
-    # An escape means the same in a string. In a number it is an error, not a crash of ijson's.
-    (re.compile("([0-9]{99})([0-9])"), r"\1\\u003\2"),
-    (
-        re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))", re.IGNORECASE),
-        lambda escape: "\ufffd" if escape[1] else escape[0],  # half an emoji
-    ),
-]
+# Real exports hold these, which yajl, the parser behind ijson, does not take.
+_ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<half_emoji>ud[89a-f]..))", re.IGNORECASE)
+_ODD_VALUE = re.compile("NaN|Infinity|\ufeff|[0-9]{100}")
+_STRING_OR_ODD_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|NaN|Infinity|\ufeff|[0-9]{100,}')
+# ijson crashes on an integer of over 4,300 digits.
+_STAND_INS = {"N": "null", "\ufeff": "", **dict.fromkeys("I0123456789", "1e999")}
 
 
 class JsonRows:
@@ -54,7 +49,7 @@ class JsonRows:
         }
         names = () if text is None else (*TEXT_NAMES, text.partition(".")[0])
         self._text_keys = set(map(plain_name, names))
-        self._saw_bad_bytes = self._saw_list = self._in_page = False
+        self._saw_bad_bytes = self._in_string = self._saw_list = self._in_page = False
 
     def __iter__(self) -> Iterator[dict[str, Any] | Unreadable]:
         count = 0
@@ -156,8 +151,12 @@ class JsonRows:
     def _repaired(self, text: str) -> bytes:
         text, bad_bytes = re.subn("[\udc80-\udcff]", _BAD_BYTE, text)
         self._saw_bad_bytes |= bool(bad_bytes)
-        for pattern, replacement in _REPAIRS:
-            text = pattern.sub(replacement, text)
+        text = _ESCAPE.sub(lambda found: "\ufffd" if found["half_emoji"] else found[0], text)
+        if _ODD_VALUE.search(text):
+            opening = '"' * self._in_string
+            text = _STRING_OR_ODD_VALUE.sub(lambda m: _STAND_INS.get(m[0][0], m[0]), opening + text)
+            text = text[len(opening) :]
+        self._in_string ^= text.replace("\\\\", "").replace('\\"', "").count('"') % 2 == 1
         return text.encode()
 
     def _too_large(self) -> ModelError:

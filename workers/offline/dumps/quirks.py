@@ -19,7 +19,7 @@ _PLACEHOLDERS = {
     **dict.fromkeys(["[dead]", "[flagged]"], "removed"),
     "[delayed]": "no text",
 }
-_SLACK_LINK = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_SLACK_LINK = re.compile(r"<((?:[@#!]|\w+:)[^<>|]+)(?:\|([^<>]*))?>")
 _SLACK_NOTICE = re.compile(r"(channel|group)_\w+|bot_(add|remove)|(un)?pinned_item|reminder_add")
 _WORDPRESS_NOTICES = ("pingback", "trackback", "order_note", "action_log", "webhook_delivery")
 

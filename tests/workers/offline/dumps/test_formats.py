@@ -1,6 +1,7 @@
 """The traps of each format."""
 
 import json
+import math
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -118,7 +119,6 @@ def test_an_export_of_no_comments_has_no_rows(dump_of, contents):
         ("[" * 100_000, "too deep"),
         ('[{"text": "' + "a" * 40_000_000, "a row of over"),
         ('// a note\n[\n{"text": "a"}]', "not valid JSON, after 0 rows"),
-        ('[{"n": ' + "1" * 5000 + "}]", "not valid JSON"),
         ("[[1], [2]]", "no readable rows. At 1: not a JSON object"),
         (dump_bytes("Parquet", comments(3))[:-20], "not valid Parquet"),
     ],
@@ -142,7 +142,7 @@ def test_nested_replies_are_rows_too(dump_of, shape):
 
 def test_a_json_document_may_hold_what_real_exports_do(dump_of):
     wanted = ["half \ud83d!", "\ude00\ud83dA", r"\ud83d 😀", '": NaN,', "7" * 5000]
-    rows = json.dumps([{"text": text, "score": float("nan")} for text in wanted])
+    rows = json.dumps([{"text": text, "scores": [math.nan, -math.inf]} for text in wanted])
     found = texts(dump_of(rows.encode() + b'\xef\xbb\xbf[{"text": "caf\xe9"}, {"text": "z"}]'))
     assert found[:5] == ["half \ufffd!", "\ufffd\ufffdA", *wanted[2:]]
     assert (found[5].cause[:9], found[6]) == ("not UTF-8", "z")
@@ -155,3 +155,21 @@ def test_youtube_keeps_the_html_of_a_comment_that_has_no_original(dump_of):
         ("<b>a</b>", "html"),
         ("<b", None),
     ]
+
+
+def test_a_number_of_thousands_of_digits_costs_only_its_row(dump_of):
+    huge, sound = dump_of('[{"text": "a", "id": %s}, {"text": "b"}]' % ("1" * 5000))
+    assert (huge.cause[:6], sound.comment.text) == ("bad id", "b")
+
+
+@settings(
+    derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+@given(
+    st.lists(
+        st.sampled_from(['"', "\\", "}", "NaN", ": ", "\\ud83d", "😀", "1" * 100, "x" * 40_000])
+    )
+)
+def test_repairs_to_json_never_change_a_text(dump_of, parts):
+    text = "a" + "".join(parts)
+    assert texts(dump_of(json.dumps([{"text": text, "n": math.nan}] * 2))) == [text] * 2
