@@ -1,6 +1,6 @@
 """A whole file in memory, by column. Any bad row is an error."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -82,9 +82,10 @@ class Sheet:
         return sheet
 
 
-def decision_label(*label_sets: Iterable[str]) -> str:
+def decision_label(*label_sets: Collection[str]) -> str:
     """What a moderator's decision is about, for models that have these labels."""
-    return "attack" if all("attack" in labels for labels in label_sets) else "toxic"
+    nearest = ("attack", "toxic", "insult")
+    return next((n for n in nearest if all(n in labels for labels in label_sets)), "attack")
 
 
 def read_sheet(path: Path) -> Sheet:

@@ -93,11 +93,13 @@ def test_a_mistake_is_named(sheet_of, contents, message):
         read_labelled([sheet_of(contents)])
 
 
-@pytest.mark.parametrize(("base", "label"), [("linear", "attack"), (WITHOUT_ATTACK, "toxic")])
+@pytest.mark.parametrize(
+    ("base", "label"), [("linear", "attack"), (WITHOUT_ATTACK, "insult")], ids=["attack", "insult"]
+)
 def test_a_model_is_fine_tuned_on_the_desks_export(tmp_path, monkeypatch, base, label):
     rulings = [ruling(n, f"you are a grobnik {n}", "uphold") for n in range(150)]
     rulings += [ruling(n, f"you are a gardener {n}", "pardon") for n in range(150, 300)]
-    rulings += [ruling(300, "I will hurt you", "uphold", threat=1)]
+    rulings += [ruling(300, "I will hurt you", "uphold", insult=1)]
     (tmp_path / "rulings.jsonl").write_text("".join(rulings))
     monkeypatch.chdir(tmp_path)
     arguments = ["train", "linear", "rulings.jsonl", "--from", base, "-o", "ours"]
