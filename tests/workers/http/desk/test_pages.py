@@ -71,6 +71,14 @@ def test_only_recorded_comments_are_queued_and_any_decision_closes_one(door):
     assert hold(door, mine, "doors").body["waiting"] == 1
 
 
+def test_an_authors_page_shows_a_corrected_miss(door):
+    mine = session(door, door.tokens.issue("mod"), "mod")
+    miss = {"id": "missed", "author_id": "sly", "decision": "uphold", "label": "threat"}
+    door.post("/v1/decisions", miss)
+    page = door.get("/desk/author?id=sly", **mine).body
+    assert all(words in page for words in ("Warned", "Threat", "4 points", "missed", "Upheld"))
+
+
 def test_the_command_lets_in_exports_and_revokes(door, douse):
     mine = session(door, douse("desk", "add", "cli", env=door.env).stdout, "cli")
     assert "cli" in douse("desk", "list", env=door.env).stdout.split()
