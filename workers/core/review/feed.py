@@ -44,23 +44,33 @@ class Feed(DeskKeys):
             entries[-1][0].decode() if entries else cursor,
         )
 
+    def readers(self) -> list[Reader]:
+        """Kafka is one if it is named, or if a worker queues comments from the default broker."""
+        with self._reporting_failure():
+            named = "brokers" in self._settings.kafka.model_fields_set
+            uses_kafka = named or self._client.exists(self._prefix + "from_kafka")
+        return ["history", "kafka"] if uses_kafka else ["history"]
+
     def deliver(
         self, reader: Reader, take: Callable[[list[Decision]], Sequence[Escalation]]
     ) -> None:
         """Gives `take` each decision that `reader` has not had, at least once."""
+        if reader not in self.readers():
+            return
         while (page := self.read(cursor := self._cursor(reader))).cursor != cursor:
             escalations = map(encode, take(page.decisions) if page.decisions else ())
             keys = (self._prefix + "feed", self._prefix + "cursors")
             with self._reporting_failure():
                 self._client.eval(_ADVANCE, 2, *keys, reader, cursor, page.cursor, *escalations)
 
-    def undelivered_seconds(self, readers: Sequence[Reader]) -> float:
+    def undelivered_seconds(self) -> float:
+        readers = self.readers()
         pending = [d.decided_at for r in readers for d in self.read(self._cursor(r)).decisions[:1]]
         return max((time.time() - at.timestamp() for at in pending if at), default=0.0)
 
-    def trim(self, readers: Sequence[Reader]) -> None:
+    def trim(self) -> None:
         """Drops old entries, but none that a reader has yet to take."""
-        taken = (int(self._cursor(reader).partition("-")[0]) for reader in readers)
+        taken = (int(self._cursor(reader).partition("-")[0]) for reader in self.readers())
         oldest = min(int((time.time() - self._memory) * 1000), *taken)
         with self._reporting_failure():
             self._client.xtrim(self._prefix + "feed", minid=max(oldest, 0), approximate=False)

@@ -189,6 +189,7 @@ end
 local jobs = {}
 
 function jobs.add()
+  if job.from_kafka then call('SET', 'from_kafka', 1, 'EX', job.memory) end
   for _, new in ipairs(job.items) do add(new) end
 end
 

@@ -87,7 +87,7 @@ class ReviewQueue(DeskKeys):
         self._script = ScriptRunner(client, settings)
         self.feed = Feed(client, settings)
 
-    def add(self, assessments: Sequence[Assessment]) -> None:
+    def add(self, assessments: Sequence[Assessment], *, from_kafka: bool = False) -> None:
         """Queues those that are flagged. An edit replaces its item, and a clean one removes it."""
         now, items = time.time(), []
         for assessment in assessments:
@@ -99,7 +99,7 @@ class ReviewQueue(DeskKeys):
                 item["text"] = pack(assessment)
                 item["filing"] = filing(assessment, self._settings.escalation.points, now)
             items.append(item)
-        self._run_in_parts("add", "items", items)
+        self._run_in_parts("add", "items", items, from_kafka=from_kafka)
 
     def close(self, decisions: Sequence[Decision]) -> None:
         """Takes the comments that were decided off their lists. An undo puts one back."""
@@ -191,10 +191,12 @@ class ReviewQueue(DeskKeys):
                 periods[back > 1].update({name.decode(): int(n) for name, n in day.items()})
         return Figures(review, block, age, *periods)
 
-    def _run_in_parts(self, name: str, field: str, values: list[Any]) -> list[Any]:
+    def _run_in_parts(self, name: str, field: str, values: list[Any], **job: Any) -> list[Any]:
         """Redis serves nobody else during a script, so each is kept short."""
         starts = range(0, len(values), _AT_ONCE)
-        return [self._run(name, **{field: values[start : start + _AT_ONCE]}) for start in starts]
+        return [
+            self._run(name, **{field: values[start : start + _AT_ONCE]} | job) for start in starts
+        ]
 
     def _run(self, name: str, **job: Any) -> Any:
         now, desk = time.time(), self._settings.desk

@@ -10,7 +10,6 @@ from ....schemas.decision import Decision
 from ....schemas.errors import UserError
 from ....schemas.escalation import Escalation
 from ...core.moderator import Moderator
-from ...core.review.feed import Reader
 from ...core.review.queue import ReviewQueue
 from ...observe import metrics
 from ...stream.admin import publisher
@@ -26,17 +25,12 @@ class Relay:
 
     def __init__(self, moderator: Moderator, queue: ReviewQueue) -> None:
         self._moderator, self._queue = moderator, queue
-        self._readers: dict[Reader, Callable[[list[Decision]], list[Escalation]]] = {}
-        self._readers["history"] = self._apply
-        if "brokers" in moderator.settings.kafka.model_fields_set:
-            self._readers["kafka"] = self._publish
-        else:
-            log.warning("DOUSE_KAFKA__BROKERS is not set, so rulings go only to /v1/rulings")
-        self._wakes = [Event() for _ in self._readers]
+        self._wakes = [Event(), Event()]
         self._overflowed = 0
 
     def start(self) -> None:
-        steps = [partial(self._queue.feed.deliver, *pair) for pair in self._readers.items()]
+        deliver = self._queue.feed.deliver
+        steps = [partial(deliver, "history", self._apply), partial(deliver, "kafka", self._publish)]
         for step, wake in zip([*steps, self._measure], [*self._wakes, Event()], strict=True):
             Thread(None, _repeat, "desk", (step, wake), daemon=True).start()
 
@@ -46,7 +40,7 @@ class Relay:
 
     def _apply(self, decisions: list[Decision]) -> list[Escalation]:
         escalations = self._moderator.decide(decisions)
-        if "kafka" not in self._readers:  # Or the worker counts them.
+        if "kafka" not in self._queue.feed.readers():  # Or the worker counts them.
             metrics.DECISIONS.inc(len(decisions))
             metrics.count_outcome([], escalations)
         return escalations
@@ -62,8 +56,8 @@ class Relay:
 
     def _measure(self) -> None:
         figures, feed = self._queue.figures(), self._queue.feed
-        feed.trim([*self._readers])
-        metrics.DESK_UNDELIVERED.set(feed.undelivered_seconds([*self._readers]))
+        feed.trim()
+        metrics.DESK_UNDELIVERED.set(feed.undelivered_seconds())
         metrics.DESK_WAITING.labels("review").set(figures.review)
         metrics.DESK_WAITING.labels("block").set(figures.block)
         metrics.DESK_AGE.set(figures.oldest_seconds)

@@ -242,9 +242,11 @@ def test_the_feed_repeats_until_taken_and_keeps_what_is_not(desk):
     page = feed.read()
     assert page.decisions == taken and len(taken) == len(page.escalations) == 1
     assert feed.read(page.cursor) == ([], [], page.cursor)
-    assert feed.undelivered_seconds(["history"]) == 0 < feed.undelivered_seconds(["kafka"])
+    assert feed.undelivered_seconds() == 0
+    desk.queue.add(desk.moderator.assess([comment("2")]), from_kafka=True)
+    assert feed.undelivered_seconds() > 0
     feed._memory = -10
-    feed.trim(["history", "kafka"])
+    feed.trim()
     assert feed.read() == page
 
 
@@ -252,7 +254,7 @@ def work_through(desk):
     desk.add(comment("1", MILD, community="news"), comment("2", BAD, "bob"))
     assert desk.rule(desk.peek()[0], "uphold") == "done"
     desk.queue.feed.deliver("history", lambda _: [])
-    desk.queue.feed.trim(["history"])
+    desk.queue.feed.trim()
     assert desk.queue.figures().review == 1
     assert desk.queue.erase([(None, "1")]) == desk.queue.forget("bob") == 1
 
