@@ -120,7 +120,7 @@ class Moderator:
         with self._recording:
             escalations = self.history.apply(assessments, record, work) if self.history else []
             if self.queue and record:
-                self.queue.add(assessments)
+                self.queue.add(assessments, from_kafka=work is not None)
         return escalations
 
     def erase(self, prepared: Sequence[Comment | Skip]) -> None:
