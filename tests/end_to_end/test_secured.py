@@ -129,6 +129,10 @@ def test_oauth_outlasts_its_tokens_and_their_provider(secured, pem, redis_url, t
         assert len(deployment.records("results")) == 1
         tokens.is_down = False
         assert {verdict["id"] for verdict in deployment.read("results", 2)} == {"1", "2"}
+        # The client that watches the topics' ids has outlasted them too.
+        deployment.delete_topic("decisions")
+        deployment.create_topics()
+        worker.wait_for_log("deleted and created again")
         assert not any(token in worker.log for token in tokens.issued)
 
         tokens.lifetime, tokens.issued = 600, []

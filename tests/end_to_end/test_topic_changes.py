@@ -62,6 +62,12 @@ def test_records_deleted_before_they_were_read_are_counted(deployment, douse):
     assert later.startswith(f"LOST    {words} (by 2")
 
 
+def test_status_needs_only_the_comments_topic(deployment, douse):
+    deployment.produce(comments("c", 10))
+    deployment.delete_topic("decisions")
+    assert "lag     10 comments" in douse("status", env=deployment.env).stdout
+
+
 def test_an_offset_past_the_end_goes_back_to_the_start(deployment, douse):
     deployment.produce(comments("c", 10), partition=0)
     commit(deployment, {0: 900, 1: 0, 2: 0})

@@ -51,6 +51,10 @@ class GroupConsumer(AIOKafkaConsumer):
         self._metadata: dict[TopicPartition, CommitMetadata] = {}
         self._out_of_range: dict[TopicPartition, int] = {}
 
+    async def stop(self) -> None:
+        await super().stop()
+        self._topic_ids.close()
+
     @property
     def needs_rewind(self) -> bool:
         """A position is outside its log, or may belong to an earlier topic of the same name."""

@@ -44,6 +44,11 @@ class TopicIds:
                 await asyncio.wrap_future(self._thread.submit(self._refresh))
         return self._latest
 
+    def close(self) -> None:
+        self._due = float("inf")
+        self._thread.submit(self._connection.close)
+        self._thread.shutdown()
+
     def _refresh(self) -> None:
         try:
             # It reconnects by itself, so one lasts the worker's life.

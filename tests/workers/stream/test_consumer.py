@@ -63,5 +63,6 @@ def test_a_dead_fetcher_does_not_pass_for_a_quiet_topic(deployment):
                 await consumer.fetch(10, 1000)
         await consumer._coordinator.close()
         await consumer._client.close()
+        consumer._topic_ids.close()
 
     asyncio.run(run())
