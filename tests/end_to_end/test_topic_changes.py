@@ -3,7 +3,6 @@
 import json
 import time
 
-import psutil
 import pytest
 from confluent_kafka import TopicPartition
 
@@ -134,10 +133,8 @@ def test_a_deleted_results_topic_is_waited_for_quietly(deployment):
     deployment.delete_topic("results")
     deployment.produce(comments("during", 1))
     worker.wait_for_log("not found in cluster metadata")
-    process, started = psutil.Process(worker.process.pid), time.monotonic()
-    lines, cpu = len(worker.log.splitlines()), sum(process.cpu_times()[:2])
+    lines = len(worker.log.splitlines())
     time.sleep(2)
     assert len(worker.log.splitlines()) - lines < 10
-    assert sum(process.cpu_times()[:2]) - cpu < (time.monotonic() - started) / 5, "a busy loop"
     deployment.create_topics().drain()
     assert judged(deployment) == {"during0"}

@@ -54,6 +54,18 @@ def test_a_fetch_stops_at_its_size_and_reports_exactly_where(deployment):
     asyncio.run(run())
 
 
+def test_metadata_is_not_asked_for_in_a_busy_loop(deployment):
+    async def run():
+        consumer, clock = await join(deployment), asyncio.get_running_loop().time
+        started = clock()
+        for _ in range(8):
+            await consumer._client.force_metadata_update()
+        assert clock() - started > 0.5
+        await consumer.stop()
+
+    asyncio.run(run())
+
+
 def test_a_dead_fetcher_does_not_pass_for_a_quiet_topic(deployment):
     async def run():
         consumer = await join(deployment)
