@@ -76,6 +76,8 @@ def _validate(document: Mapping[str, Any]) -> list[Rule]:
     elif fault["type"] == "literal_error":
         valid = re.findall(r"'(\w+)'", fault["msg"])
         cause = f"{key}: {fault['input']!r} is not valid. {_nearest(fault['input'], valid)}"
+    elif key == "name" and fault["type"] == "string_pattern_mismatch":
+        cause = "name: use only a to z, digits, - and _"
     elif fault["type"] == "missing":
         cause = f"{key} is missing"
     elif len(location) == 1:

@@ -107,8 +107,12 @@ class Reader:
         if suspects:
             repairs = self._undisguise([text for _, text, _ in suspects])
             for (chunk, _, plain), repair in zip(suspects, map(as_words, repairs), strict=True):
-                spoiled = self._is_anchored(plain) and not self._is_anchored(repair)
-                self._note(chunk, plain if spoiled else repair)
+                self._note(chunk, max(plain, repair, key=self._fit))
+
+    def _fit(self, words: str) -> int:
+        """How well a reading fits the entries. One long word counts for more than its pieces."""
+        listed, is_anchored = self._listed, self._is_anchored
+        return sum(len(word) ** 2 for word in words.split() if word in listed or is_anchored(word))
 
     def _may_be_disguised(self, text: str, plain: str) -> bool:
         """As a listed word. This spares most chunks the Undisguiser, which takes far longer."""

@@ -1,5 +1,7 @@
 import json
+import random
 import re
+from contextlib import suppress
 
 import pytest
 from hypothesis import given, settings
@@ -9,6 +11,7 @@ from douse.schemas.rules import Rule
 from douse.workers.core.rules import reader
 from douse.workers.core.rules.patterns import PatternSet
 from douse.workers.core.rules.search import Search
+from douse.workers.core.rules.words import as_term
 from support.disguises import DISGUISES
 from support.house_rules import random_word
 
@@ -111,6 +114,18 @@ def test_neither_the_batch_nor_the_cache_changes_a_result(lists, texts):
         patch.setattr(reader, "_CACHED_CHUNKS", 20)
         alone = {i: hits[0] for i, text in enumerate(texts) if (hits := lists.find([text])[0])}
     assert together == alone
+
+
+def test_any_entry_matches_its_own_text():
+    chance, alphabet = random.Random(0), "aaeeinst13 .-'’$+!#@_:/éİßж傻ก😀\u0301"
+    entries = []
+    for _ in range(3000):
+        entry = "".join(chance.choices(alphabet, k=chance.randint(1, 9)))
+        with suppress(ValueError):
+            entries += [entry] * bool(entry.strip() and as_term(entry))
+    lists = Search([Rule(name="r", action="block", words=[entry]) for entry in entries])
+    hits, _ = lists.find([f"well, {entry} then" for entry in entries])
+    assert [entry for n, entry in enumerate(entries) if n not in hits.get(n, {})] == []
 
 
 def test_thousands_of_entries_may_have_symbols():
