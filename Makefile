@@ -28,6 +28,7 @@ bench: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/scorers.py $(REDDIT) $(TEST)
 	$(BIN)/python benchmarks/gpu.py $(REDDIT) $(TEST)
 	$(BIN)/python benchmarks/stream.py $(REDDIT)
+	$(BIN)/python benchmarks/rules.py $(REDDIT)
 	$(BIN)/python benchmarks/backlog.py $(REDDIT)
 	$(BIN)/python benchmarks/http_door.py $(REDDIT)
 	$(BIN)/python benchmarks/replay.py rate $(TRAIN)
