@@ -25,6 +25,8 @@ FROM base
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp douse
 COPY --from=build /opt/douse /opt/douse
 ENV PATH=/opt/douse/bin:$PATH
+# Where GKE mounts the GPU's driver.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 USER 10001:10001
 WORKDIR /tmp
 ENTRYPOINT ["douse"]
