@@ -1,113 +1,104 @@
-"""What the page draws, gathered in one pass. None of it grows with the number of comments."""
+"""What the page draws. None of it grows with the number of comments."""
 
-import heapq
-from collections import Counter
+import re
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..replay.output import ACTIONS, Chunk
+from ....models.scorer import HARMS
+from ....schemas.environment import as_variables
+from ..replay.output import ReplayOutput
 from ..tuning.curves import STEPS, Curve, steps_of
-from ..tuning.judging import LEVELS, Rejudgement
-from ..tuning.labels import truth, truth_columns
-from .sample import Examples, Sample
+from ..tuning.judging import Rejudgement
+from ..tuning.labels import BY_HARM, truth, truth_columns
+from ..tuning.printing import env_line
+from .period import Period
+from .profiles import Profiles
+from .rankings import most_escalated, most_flagged
+from .sample import take_examples, take_sample
 
-_MOST_PERIODS = 120
-_MOST_AUTHORS = 50
 _BARS = 50
-_CURVE_STEP = STEPS // 200
+_CURVE_STEP = STEPS // 100
+_COPIED = ("DOUSE_COMMUNITIES__", "DOUSE_ESCALATION__", "DOUSE_UNREAD_", "DOUSE_MODEL_LABELS")
 
 
 def gather(judged: Rejudgement) -> dict[str, Any]:
-    replay, labels = judged.replay, judged.replay.labels
-    sample, examples, days = Sample(judged), Examples(), Counter[int]()
-    histograms = np.zeros((len(labels), _BARS), np.int64)
-    truths = _truths(labels, replay.summary.labels)
-    curves = {label: Curve() for label, columns in truths.items() if columns}
-    for chunk in replay.chunks("Reporting"):
-        steps = steps_of(chunk.scores)
-        sample.add(chunk, steps)
-        examples.add(chunk, steps)
-        days.update(_days_and_actions(chunk, judged))
-        for column, label in enumerate(labels):
-            bars = np.minimum(steps[:, column] * _BARS // STEPS, _BARS - 1)
-            histograms[column] += np.bincount(bars, minlength=_BARS)
-            if label in curves:
-                curves[label].add(steps[:, column], truth(chunk, truths[label]))
+    replay, summary = judged.replay, judged.replay.summary
+    period, profiles = Period(judged), Profiles(judged)
+    columns, verdict_truth = _truth_columns(replay.labels, summary.labels)
+    names = {label: " or ".join(own) for label, own in columns.items()}
+    truths = {names[label]: own for label, own in columns.items()}
     return {
-        "steps": STEPS,
-        "labels": labels,
-        "rules": judged.policy.rules(),
+        "dumps": [PurePath(dump.path).name for dump in summary.dumps[:3]],
+        "more_dumps": len(summary.dumps[3:]),
+        "skipped": sum(sum(dump.skipped.values()) for dump in summary.dumps),
+        "rejected": sum(dump.rejected for dump in summary.dumps),
+        "is_damaged": any(dump.error for dump in summary.dumps),
+        "model": summary.model.name,
         "comments": replay.rows,
         "actions": judged.counts(),
-        "held": int((judged.held & (judged.actions == ACTIONS.index("review"))).sum()),
-        "timeline": _timeline(days),
-        "histograms": histograms.tolist(),
-        "curves": {label: _points(curve, truths[label]) for label, curve in curves.items()},
+        "period": period.as_json(),
+        "labels": replay.labels,
+        "by_harm": BY_HARM,
+        "harms": HARMS,
+        "thresholds": judged.policy.rules(),
+        "escalation": judged.settings.escalation.model_dump(),
+        "env_lines": _env_lines(judged),
+        **_distributions(replay, columns),
+        "truth_of": names,
+        "verdict_truth": verdict_truth,
+        "sample": take_sample(judged, period, truths, profiles),
+        "examples": take_examples(judged, profiles),
+        "profiles": profiles.table,
+        "house_rules": [rule.model_dump() for rule in summary.rules],
+        "most_flagged": most_flagged(judged),
         "escalated": len(judged.escalations.peaks),
-        "authors": _worst_authors(judged),
-        "sample": sample.as_json(),
-        "examples": examples.as_json(sample),
+        "most_escalated": most_escalated(judged),
     }
 
 
-def _truths(labels: list[str], known: list[str]) -> dict[str, list[str]]:
-    """By label, the columns that its scores are measured against."""
-    if "decision" in known:
-        return {label: [label if label in known else "decision"] for label in labels}
-    truths = {label: truth_columns(label, known) for label in labels}
-    if "attack" in known and not any(truths.values()):
-        return {label: ["attack"] for label in labels}
-    return truths
+def _truth_columns(labels: list[str], known: list[str]) -> tuple[dict[str, list[str]], str | None]:
+    """As `tune` chooses them: each label's columns, and the one for whole verdicts, if any."""
+    own = {label: columns for label in labels if (columns := truth_columns(label, known))}
+    if "decision" in known or ("attack" in known and not own):
+        column = "decision" if "decision" in known else "attack"
+        return {label: [column] for label in labels}, column
+    return own, None
 
 
-def _days_and_actions(chunk: Chunk, judged: Rejudgement) -> dict[int, int]:
-    """Counts by a key that holds both."""
-    times = chunk.times()
-    dated = times <= judged.replay.summary.started_at.timestamp()
-    days = (times[dated] // 86400).astype(np.int64)
-    keys = days * len(ACTIONS) + judged.actions[chunk.span][dated]
-    return dict(zip(*(a.tolist() for a in np.unique(keys, return_counts=True)), strict=True))
-
-
-def _timeline(days: Counter[int]) -> dict[str, Any] | None:
-    if not days:
-        return None
-    numbers, actions = np.divmod(list(days), len(ACTIONS))
-    dates: NDArray[Any] = numbers.astype("datetime64[D]")
-    units = {"day": "D", "week": "W", "month": "M", "year": "Y"}
-    unit = next(
-        name
-        for name, code in units.items()
-        if name == "year" or np.ptp(dates.astype(f"M8[{code}]").astype(int)) < _MOST_PERIODS
-    )
-    periods = dates.astype(f"M8[{units[unit]}]")
-    every = np.arange(periods.min(), periods.max() + 1)
-    counts = np.zeros((len(ACTIONS), len(every)), np.int64)
-    np.add.at(counts, (actions, every.searchsorted(periods)), list(days.values()))
+def _distributions(replay: ReplayOutput, columns: dict[str, list[str]]) -> dict[str, Any]:
+    histograms = {label: np.zeros(_BARS, np.int64) for label in replay.labels}
+    curves = {label: Curve() for label in columns}
+    for chunk in replay.chunks("Reporting"):
+        for label, steps in zip(replay.labels, steps_of(chunk.scores).T, strict=True):
+            bars = np.minimum(steps * _BARS // STEPS, _BARS - 1)
+            histograms[label] += np.bincount(bars, minlength=_BARS)
+            if label in curves:
+                curves[label].add(steps, truth(chunk, columns[label]))
+    points = slice(0, STEPS + 1, _CURVE_STEP)
     return {
-        "unit": unit,
-        "periods": every.astype(str).tolist(),
-        **dict(zip(ACTIONS, counts.tolist(), strict=True)),
+        "histograms": {label: counts.tolist() for label, counts in histograms.items()},
+        "curves": {
+            label: {
+                name: getattr(curve.totals(), name)[points].round(3).tolist()
+                for name in ("precision", "recall")
+            }
+            for label, curve in curves.items()
+        },
     }
 
 
-def _points(curve: Curve, columns: list[str]) -> dict[str, Any]:
-    totals = curve.totals()
-    return {
-        "truth": columns,
-        "positives": totals.positives,
-        "precision": totals.precision[: STEPS + 1 : _CURVE_STEP].round(4).tolist(),
-        "recall": totals.recall[: STEPS + 1 : _CURVE_STEP].round(4).tolist(),
+def _env_lines(judged: Rejudgement) -> list[str]:
+    """All that the page's counts rest on, apart from the sliders' thresholds."""
+    summary = judged.replay.summary
+    variables = {
+        "DOUSE_MODEL": summary.model.setting,
+        "DOUSE_RULES": summary.settings.get("DOUSE_RULES", ""),
+        **{k: v for k, v in as_variables(judged.settings).items() if k.startswith(_COPIED)},
     }
-
-
-def _worst_authors(judged: Rejudgement) -> list[dict[str, Any]]:
-    peaks = judged.escalations.peaks
-    return [
-        {"author_id": author, "community": community, "level": LEVELS[peak.rank], **peak._asdict()}
-        for (author, community), peak in heapq.nlargest(
-            _MOST_AUTHORS, peaks.items(), key=lambda item: item[1]
-        )
-    ]
+    # Judging again cannot bring back reviews that the replay did not give.
+    if summary.settings.get("DOUSE_UNREAD_LANGUAGE") == "off":
+        variables["DOUSE_UNREAD_LANGUAGE"] = "off"
+    # An underscore stands for any character of a community's name that would break the line.
+    return [env_line(re.sub(r"[^\w.-]", "_", k), v) for k, v in variables.items() if v]

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from pathlib import Path, PurePath
+from pathlib import Path
 from string import Template
 from typing import Any
 
@@ -10,33 +10,21 @@ import orjson
 
 from ...terminal import say
 from ..tuning.judging import Rejudgement
-from ..tuning.printing import env_line
 from .figures import gather
+
+_SCRIPTS = ("dom.js", "charts.js", "judging.js", "accuracy.js", "sections.js", "controls.js")
 
 
 def write_report(path: Path, judged: Rejudgement, comparison: dict[str, Any] | None = None) -> None:
-    summary = judged.replay.summary
-    model = summary.model
-    figures = {
-        **gather(judged),
-        "dumps": [PurePath(account.path).name for account in summary.dumps[:3]],
-        "more_dumps": len(summary.dumps[3:]),
-        "skipped": sum(sum(account.skipped.values()) for account in summary.dumps),
-        "rejected": sum(account.rejected for account in summary.dumps),
-        "whole": not any(account.error for account in summary.dumps),
-        "model": model.name,
-        "model_line": env_line("DOUSE_MODEL", model.setting),
-        "comparison": comparison,
-    }
-    script = _asset("charts.js") + _asset("sliders.js") + _asset("page.js")
+    figures = orjson.dumps({**gather(judged), "comparison": comparison})
+    script = "\n".join(map(_asset, _SCRIPTS))
     page = Template(_asset("page.html")).substitute(
         style=_asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         # Without a `<`, no comment can close the element that holds the data.
-        figures=orjson.dumps(figures, option=orjson.OPT_SERIALIZE_NUMPY)
-        .decode()
-        .replace("<", "\\u003c"),
+        figures=figures.decode().replace("<", "\\u003c"),
+        digest=hashlib.sha256(figures).hexdigest(),
     )
     path.write_text(page, "utf-8")
     say(f"Wrote the report {path}")
