@@ -16,7 +16,7 @@ TEXT_NAMES = (
     "comment",
 )
 ID_NAMES = ("comment_id", "id", "message_id")
-LABEL_NAMES = {label: (label, f"is {label}") for label in LABELS}
+LABEL_NAMES: dict[str, tuple[str, ...]] = {label: (label, f"is {label}") for label in LABELS}
 LABEL_NAMES["identity_hate"] += ("is hate speech",)
 
 _SEPARATORS = re.compile(r"[\W_]+")

@@ -71,7 +71,7 @@ def read_labelled(
     targets = np.concatenate([_targets(sheet, labels, optional) for sheet in files])
     for sheet in by_digest:
         _fill(targets, texts, sheet, labels)
-    kept = ~np.isnan(targets).all(axis=1) | unlabelled
+    kept = np.any(~np.isnan(targets), axis=1) | unlabelled
 
     def gathered(read: Callable[[Sheet], Iterable[Any]]) -> list[Any]:
         return list(compress(chain.from_iterable(map(read, files)), kept))

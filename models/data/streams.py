@@ -104,7 +104,7 @@ class Source(closing["Source"]):
         except UnicodeError as error:  # only UTF-16 and UTF-32 can fail
             raise ModelError(f"{self.name} is truncated or damaged: {error}") from None
 
-    def _start(self, inner: Any) -> io.BufferedReader:
+    def _start(self, inner: Any) -> IO[bytes]:
         self.stream = io.BufferedReader(_FullReads(inner, self.name), HEAD_BYTES)
         self.head = self.stream.peek(HEAD_BYTES)
         return self.stream

@@ -47,7 +47,7 @@ def read_time(value: Any, day_first: DayFirst = unambiguous) -> datetime | None:
         pass
     time = _from_text(value.isoformat() if isinstance(value, date) else str(value), day_first)
     with suppress(ValidationError):
-        return time and _validate(time)
+        return None if time is None else _validate(time)
     raise ValueError("not a real date")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import ijson
 
 from ....models.data.columns import ID_NAMES, TEXT_NAMES, find_column, listed, plain_name
-from ....models.data.records import NOT_UTF8, Unreadable, not_an_object, read_ahead
+from ....models.data.records import NOT_UTF8, Unreadable, is_text, not_an_object, read_ahead
 from ....models.data.streams import MAX_ROW_SIZE
 from ....models.scorer import ModelError
 
@@ -76,8 +76,8 @@ class JsonRows:
 
     def _rows(self, event: str, value: Any, prefix: str = "") -> Iterator[Any]:
         if event == "start_array":
-            for item in iter(self._events.__next__, _END_ARRAY):
-                yield from self._rows(*item, prefix)
+            for kind, part in iter(self._events.__next__, _END_ARRAY):
+                yield from self._rows(kind, part, prefix)
         elif event == "start_map":
             yield from self._comment_or_page(prefix)
         elif not prefix:
@@ -149,8 +149,8 @@ class JsonRows:
         yield self._repaired("".join(held))
 
     def _repaired(self, text: str) -> bytes:
-        text, bad_bytes = re.subn("[\udc80-\udcff]", _BAD_BYTE, text)
-        self._saw_bad_bytes |= bool(bad_bytes)
+        if not is_text(text):
+            text, self._saw_bad_bytes = re.sub("[\ud800-\udfff]", _BAD_BYTE, text), True
         text = _ESCAPE.sub(lambda found: "\ufffd" if found["half_emoji"] else found[0], text)
         if _ODD_VALUE.search(text):
             opening = '"' * self._in_string

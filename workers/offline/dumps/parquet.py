@@ -1,6 +1,7 @@
 """Parquet files, read a batch at a time and only in the columns that can matter."""
 
 import math
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -21,7 +22,10 @@ class ParquetRows:
     def __init__(self, source: Source, names: Iterable[str]) -> None:
         self._name, self._done = source.name, 0
         with self._explained():
-            self._file = pq.ParquetFile(source.seekable, buffer_size=1 << 20, pre_buffer=False)
+            # Through a Python file, each page would be in memory twice.
+            name = getattr(file := source.seekable, "name", None)
+            file = pa.OSFile(os.fsencode(name)) if type(name) is str else file
+            self._file = pq.ParquetFile(file, buffer_size=1 << 20, pre_buffer=False)
         self.columns = _flattened(self._file.schema_arrow.empty_table()).column_names
         self._wanted = sorted({found for n in names if (found := find_column(self.columns, [n]))})
 
@@ -38,6 +42,7 @@ class ParquetRows:
         return self._done / total if (total := self._file.metadata.num_rows) else 1.0
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
+        pool = pa.default_memory_pool()  # It keeps freed pages, which can be 100 MB each.
         for group in range(self._file.num_row_groups):
             read = partial(
                 self._file.iter_batches, row_groups=[group], columns=self._wanted, use_threads=False
@@ -46,7 +51,11 @@ class ParquetRows:
             first_row = sum(batch.nbytes for batch in islice(read(1), 1))
             stored = self._file.metadata.row_group(group)
             row_bytes = max(first_row, stored.total_byte_size // max(stored.num_rows, 1), 1)
-            yield from read(min(_BATCH_ROWS, _BATCH_BYTES // row_bytes + 1))
+            pool.release_unused()
+            for batch in read(min(_BATCH_ROWS, _BATCH_BYTES // row_bytes + 1)):
+                if batch.nbytes > _BATCH_BYTES // 2:
+                    pool.release_unused()
+                yield batch
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -1,6 +1,8 @@
 """Platforms' exports, in each form that their tools write. Those in cases/ are model-written."""
 
 import json
+import random
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -243,3 +245,22 @@ def test_what_a_platform_wrote_itself_is_skipped(dump_of):
 def test_one_row_like_an_exports_does_not_make_the_file_one(dump_of):
     rows = [{"body": "[removed]"}] * 2 + [{"body": "hi", "subreddit": "pics"}]
     assert said(dump_of(as_bytes(rows)))[0] == (None, "[removed]")
+
+
+@pytest.mark.parametrize("name", [name for name in EXPECTED if name.endswith(".json")])
+def test_a_value_of_any_type_anywhere_gives_rows_or_a_clear_error(dump_of, name):
+    def places(value):
+        for key in value if type(value) is dict else range(len(value) * (type(value) is list)):
+            yield value, key
+            if type(value[key]) in (dict, list):
+                yield from places(value[key])
+
+    chance, comments = random.Random(0), 0
+    for _ in range(100):
+        holder, key = chance.choice(list(places(document := case(name))))
+        holder[key] = chance.choice(
+            [None, True, 1.5, "", "<@>", [], [None], [[]], {}, {"text": {}}]
+        )
+        with suppress(UserError):
+            comments += sum(type(row) is Row for row in dump_of(as_bytes(document)))
+    assert comments > 100
