@@ -65,9 +65,7 @@ class Rejudgement(Judgement):
         super().__init__(replay)
         self.settings, self.policy = settings, policy_for(replay, settings)
         self.held: NDArray[np.bool_] = np.zeros(replay.rows, np.bool_)
-        """At least `review` whatever the thresholds are."""
-        self.least: NDArray[np.int8] = np.zeros(replay.rows, np.int8)
-        """The action that no threshold is behind: a house rule may block."""
+        """Whether its author was on hold, or suspended."""
         self._dropped = {*ACTIONS, "author", "rule"}
         if settings.unread_language == "off":
             self._dropped.add("language")
@@ -102,8 +100,7 @@ class Rejudgement(Judgement):
 
     def note(self, number: int, findings: Sequence[Finding]) -> None:
         self.actions[number] = ACTIONS.index(strongest(findings))
-        least = ACTIONS.index(strongest([f for f in findings if f.kind not in ACTIONS]))
-        self.least[number], self.held[number] = least, least > 0
+        self.held[number] = any(finding.kind == "author" for finding in findings)
 
     def stored_note(self, names: str | None) -> RuleNote:
         """What was found in a comment that no threshold or history is behind."""
