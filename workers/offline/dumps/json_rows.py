@@ -25,8 +25,9 @@ _LOOKAHEAD = 100
 _BAD_BYTE = "\uffff"
 # Real exports hold these, which yajl, the parser behind ijson, does not take.
 _ESCAPE = re.compile(r"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<half_emoji>ud[89a-f]..))", re.IGNORECASE)
-_ODD_VALUE = re.compile("NaN|Infinity|\ufeff|[0-9]{100}")
-_STRING_OR_ODD_VALUE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|NaN|Infinity|\ufeff|[0-9]{100,}')
+_STRING_OR_ODD_VALUE = re.compile(
+    r'"(?:[^"\\]++|\\.)*+"?|NaN|Infinity|\ufeff|(?<![0-9])[0-9]{4000,}'
+)
 # ijson crashes on an integer of over 4,300 digits.
 _STAND_INS = {"N": "null", "\ufeff": "", **dict.fromkeys("I0123456789", "1e999")}
 
@@ -152,7 +153,9 @@ class JsonRows:
         if not is_text(text):
             text, self._saw_bad_bytes = re.sub("[\ud800-\udfff]", _BAD_BYTE, text), True
         text = _ESCAPE.sub(lambda found: "\ufffd" if found["half_emoji"] else found[0], text)
-        if _ODD_VALUE.search(text):
+        may_be_odd = any(word in text for word in ("NaN", "Infinity", "\ufeff"))
+        # Every 400th character is enough to show a run of 4,000 digits.
+        if may_be_odd or re.search("[0-9]{10}", text[::400]):
             opening = '"' * self._in_string
             text = _STRING_OR_ODD_VALUE.sub(lambda m: _STAND_INS.get(m[0][0], m[0]), opening + text)
             text = text[len(opening) :]

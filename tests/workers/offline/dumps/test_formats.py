@@ -167,7 +167,7 @@ def test_a_number_of_thousands_of_digits_costs_only_its_row(dump_of):
 )
 @given(
     st.lists(
-        st.sampled_from(['"', "\\", "}", "NaN", ": ", "\\ud83d", "😀", "1" * 100, "x" * 40_000])
+        st.sampled_from(['"', "\\", "}", "NaN", ": ", "\\ud83d", "😀", "1" * 5000, "x" * 40_000])
     )
 )
 def test_repairs_to_json_never_change_a_text(dump_of, parts):
