@@ -1,7 +1,7 @@
 """The files of one replay, and the rule that none is written over unasked."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -49,14 +49,17 @@ class Files(NamedTuple):
                 path.unlink(missing_ok=True)
 
 
-def check_outputs(outputs: Sequence[Path], inputs: Iterable[Path], *, force: bool) -> None:
+def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], *, force: bool) -> None:
     """Refuses, before the slow part, what could not or should not be written after it."""
+    folders = [path.resolve() for path in inputs if path.is_dir()]
     read = [os.fstat(0) if str(path) == "-" else path.stat() for path in inputs]
     for path in outputs:
         if not path.parent.is_dir():
             raise UserError(f"cannot write {path}: there is no folder {path.parent}")
         if not os.access(path.parent, os.W_OK):
             raise UserError(f"cannot write {path}: its folder is read-only")
+        if any(map(path.resolve().is_relative_to, folders)):
+            raise UserError(f"{path} is in a folder that is an input: write it elsewhere")
         if not path.exists():
             continue
         if any(os.path.samestat(path.stat(), stat) for stat in read):

@@ -198,6 +198,7 @@ def test_resume_scores_afresh_with_a_model_that_was_changed_in_place(replay, tmp
         ("dump.jsonl -o dump.jsonl --force", "is also an input"),
         ("dump.jsonl -o link.jsonl --force", "is also an input"),
         ("dump.jsonl -o out.csv --report dump.jsonl --force", "is also an input"),
+        ("dump.jsonl . -o old.csv --force", "a folder that is an input"),
         ("dump.jsonl -o out.csv --report out.csv", "a name of its own"),
         ("dump.jsonl -o old.csv", "--force"),
         ("dump.jsonl -o old.csv --resume", "--force"),
