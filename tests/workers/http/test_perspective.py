@@ -157,6 +157,9 @@ def test_corals_request_gets_perspectives_answer(door):
         request(f"{SPANISH} idiot", languages=["en"]),
         request(f"idiot {SPANISH * 5}"),
         request("<you idiot>"),
+        request("> you idiot\nhello"),
+        request("[quote]you idiot[/quote] hello"),
+        request(comment={"text": "<blockquote>you idiot</blockquote>hello", "type": "HTML"}),
         request(comment={"text": "<p>id<b>io</b>t</p>", "type": "HTML"}),
     ],
 )
@@ -280,3 +283,12 @@ def test_a_feedback_file_that_cannot_be_written_stops_start_up(tmp_path):
     door = Door(tmp_path, (*SERVE, "--model", "linear"), DOUSE_HTTP__FEEDBACK_FILE="no/such")
     assert door.process.wait(60) == 2
     assert "DOUSE_HTTP__FEEDBACK_FILE cannot be written" in door.log
+
+
+def test_feedback_cannot_multiply_its_text(door):
+    def status(spans):
+        scores = [{"begin": begin, "score": {"value": 1}} for begin in range(spans)]
+        body = suggestion("hello " * 100) | {"attributeScores": {"THREAT": {"spanScores": scores}}}
+        return door.post(SUGGEST, body).status
+
+    assert (status(3), status(4)) == (200, 400)

@@ -13,8 +13,9 @@ MAX_TEXT_LENGTH = 100_000
 _QUOTED_LINE = re.compile(
     r"^ {0,3}+(?!>>\d)(?:>|&gt;)++(?![!:;=<]|[_.](?:<|>|&[lg]t;)).*", re.MULTILINE
 )
-_BBCODE_QUOTE = re.compile(r"\[(?:(/)quote|quote(?:[= ][^\]\n]{0,300})?)\]", re.IGNORECASE)
-_WORD = re.compile(r"[^\W_]")
+_QUOTE_MARKS = re.compile(r"^(?: *+(?:>|&gt;))++", re.MULTILINE)
+_BBCODE_QUOTE = re.compile(r"\[(?:(/)quote|quote(?:[= ]([^\]\n]{0,300}))?)\]", re.IGNORECASE)
+_WORD = re.compile(r"[^\W_\u115f\u1160\u3164\uffa0]")  # Hangul's fillers are letters, but blank.
 
 Range = tuple[int, int]
 
@@ -49,9 +50,15 @@ def read_body(text: str, *, html: bool = False) -> Body:
         own = "\n".join(filter(None, map(str.strip, pieces[::2])))
         # A comment that is only a quote is judged as the author's.
         if _WORD.search(own):
-            quoted = _BBCODE_QUOTE.sub(" ", "\n".join(pieces[1::2]))
+            # A tag's attribution is shown above its quote, and may be any words.
+            quoted = _BBCODE_QUOTE.sub(r" \2 ", "\n".join(pieces[1::2]))
             return Body(text, own[:MAX_TEXT_LENGTH], quoted[:MAX_TEXT_LENGTH], quotes, hrefs)
     return Body(text, text[:MAX_TEXT_LENGTH], "", (), hrefs)
+
+
+def without_quote_marks(text: str) -> str:
+    """The same words, all of which `read_body` takes as the author's."""
+    return _QUOTE_MARKS.sub("", re.sub(r"(?i)\[/quote\]", " ", text))
 
 
 def _bbcode_quotes(text: str) -> Iterator[Range]:

@@ -6,6 +6,8 @@ from typing import Any
 from ....schemas.comment import Comment
 from ....schemas.settings import Http
 from ...core.fallback import FallbackScorer
+from ...core.prepare.body import without_quote_marks
+from ...core.prepare.html import html_to_text
 from ..scoring import Scoring, places_for
 from .language import Languages, request_languages
 from .messages import LABEL_OF, AnalyzeCommentRequest, read_request, refusal, unknown_attribute
@@ -28,8 +30,9 @@ class Analyzer:
         sentences = split_sentences(text) if request.span_annotations else [whole_text(text)]
         # A text of one sentence is scored once.
         texts = list(dict.fromkeys([text, *(sentence.text for sentence in sentences)]))
-        text_format = "html" if request.is_html else "plain"
-        comments = [Comment("perspective", part, text_format=text_format) for part in texts]
+        # The answer has only scores, so a quote that was left out of them would go unseen.
+        words = map(without_quote_marks, map(html_to_text, texts) if request.is_html else texts)
+        comments = [Comment("perspective", part, text_format="plain") for part in words]
         with self._scoring.admit(places_for(comments)):
             assessments = await self._scoring.assess(comments)
         whole = assessments[0]

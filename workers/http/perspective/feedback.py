@@ -30,6 +30,7 @@ from .sentences import span_text
 
 _CORALS_STATUSES = {"APPROVED": False, "HIGHLIGHTED": False, "DELETED": True}
 """Coral names the moderator's decision where an attribute would be. True is toxic."""
+_MOST_OVERLAP = 3
 
 
 class Feedback:
@@ -82,6 +83,9 @@ def _scored_parts(text: str, name: str, scores: AttributeScores) -> list[tuple[s
     parts = [(span_text(text, span.begin or 0, span.end), span.score.value) for span in spans]
     if not (parts and all(part for part, _ in parts)):
         raise refusal("INVALID_REQUEST", f"{name} needs a summary score, or spans within the text.")
+    # Each is a line in the file, so a small request could otherwise write gigabytes.
+    if sum(len(part) for part, _ in parts) > _MOST_OVERLAP * len(text):
+        raise refusal("INVALID_REQUEST", f"{name}'s spans cover the text too many times over.")
     return parts
 
 

@@ -8,7 +8,7 @@ from douse.schemas.environment import settings_from
 from douse.workers.core.fallback import FallbackScorer
 from douse.workers.core.history.store import LocalStore
 from douse.workers.core.moderator import Moderator
-from douse.workers.core.prepare.body import read_body
+from douse.workers.core.prepare.body import read_body, without_quote_marks
 from douse.workers.core.prepare.html import html_to_text, render_html
 from support.scripted import comment, scripted_moderator
 from support.word_scorer import WordScorer
@@ -22,8 +22,10 @@ from support.word_scorer import WordScorer
         "mine\n  > > theirs",
         "&gt; theirs\n\nmine",
         "[quote]theirs[/quote]mine",
-        '[QUOTE="Ann, post: 12, member: 7"]\ntheirs\n[/QUOTE]\nmine',
-        "[quote author=ann][quote][/quote]theirs[/quote] mine",
+        "[QUOTE]\ntheirs\n[/QUOTE]\nmine",
+        "[quote][quote][/quote]theirs[/quote] mine",
+        "[quote=theirs][/quote]mine",
+        "[quote theirs][/quote]mine",
     ],
 )
 def test_a_quote_is_not_the_authors(text):
@@ -50,6 +52,7 @@ def test_a_quote_in_html(html):
     [
         "> all of it",
         "> all of it\n\n^^ 👍",
+        "> all of it\n\u3164",
         "[quote]all of it[/quote]",
         "[quote]never closed\nmine",
         ">!a spoiler!<\nmine",
@@ -76,6 +79,11 @@ def test_every_letter_is_the_authors_or_quoted(pieces, html):
     assert len(own) == len(quoted) == len(body.text)
     assert [a if b == " " else b for a, b in zip(own, quoted, strict=True)] == [*body.text]
     assert [body.own.count(c) + body.quoted.count(c) for c in "ab"] == [*map(body.text.count, "ab")]
+
+
+@given(st.lists(st.sampled_from([">", "&gt;", " ", "\n", "a", "[quote]", "[/QUOTE]"])).map("".join))
+def test_without_its_quote_marks_a_text_is_all_the_authors(text):
+    assert read_body(without_quote_marks(text)).own.count("a") == text.count("a")
 
 
 @pytest.mark.parametrize(
@@ -121,7 +129,26 @@ def test_tags_hide_nothing(html, text):
     assert html_to_text(html) == text
 
 
+@pytest.mark.parametrize(
+    "html",
+    [
+        "<script><!--</script>id<b>io</b>t",
+        "<NOSCRIPT/><!--</NOSCRIPT >idiot-->",
+        "<style><b c='</style>idiot'>",
+        '<iframe title="</iframe>"><!--</iframe>idiot',
+        "<textarea><!--idiot--></textarea>",
+        "<xmp><b idiot></xmp>",
+    ],
+)
+def test_what_a_browser_shows_in_or_after_raw_text_is_read(html):
+    assert "idiot" in html_to_text(html)
+
+
+def test_an_embedded_frame_exposes_no_markup():
+    assert html_to_text('<iframe src="a"></iframe><!-- b --><a href="c">seen</a>') == "seen"
+
+
 def test_a_links_target_is_kept():
     assert render_html('<a href="https://a.example/?x&amp;y">here</a>').links == [
-        "https://a.example/?x&y"
+        (0, "https://a.example/?x&y")
     ]
