@@ -64,6 +64,8 @@ def pruning_of(record: AuthorRecord, retention: int) -> Pruning | None:
         if isinstance(entry, Ruling) and entry.comment[1] not in ruled and entry.time > floor
     ]
     kept.update(sorted(others, key=_time)[-MAX_STRIKES:])
+    # Or a pardoned text would earn again, once its comment had too many later rulings.
+    kept.update(filter(None, [record.latest_ruling(e) for e in kept if isinstance(e, Strike)]))
     dropped = [e for e in entries if e not in kept or _outlives_strike(e, record, kept)]
     if not dropped:
         return None

@@ -42,12 +42,20 @@ class AuthorRecord:
         self._strikes_before: dict[Ruling, int] = {}
         self._missed: set[str] = set()
         """The ids of comments that an uphold gives points without a strike."""
-        self._timeline: list[Earning] = []
+        self._earnings: list[Earning] = []
+        self._stale: set[str] = set()
+        """The ids of comments to count again. That waits for a read, so a log costs it once."""
         self._standings: dict[tuple[int, int], Standing] = {}
         """By the range of the timeline that a window covers."""
         self._newest_strike = 0.0
         for entry in entries:
             self.add(entry)
+
+    @property
+    def _timeline(self) -> list[Earning]:
+        if self._stale:
+            self._recount()
+        return self._earnings
 
     @property
     def newest(self) -> float:
@@ -61,24 +69,32 @@ class AuthorRecord:
         if isinstance(entry, Ruling):
             self._rulings[comment_id].append(entry)
             self._strikes_before[entry] = len(self._texts_of(entry))
-            self._recount(comment_id)
+            self._stale.add(comment_id)
             return
         (texts := self._strikes[comment_id].setdefault(community, [])).append(entry)
         self._newest_strike = max(self._newest_strike, entry.time)
         # It may be the strike that an earlier ruling was about.
         if (rulings := self._rulings.get(comment_id)) and (
             len(texts) == 1
+            or comment_id in self._stale
             or (comment_id in self._missed and any(self._covers(r, entry) for r in rulings))
         ):
-            self._recount(comment_id)
+            self._stale.add(comment_id)
         elif (earning := self.earning(entry)).points:
-            insort(self._timeline, earning)
+            insort(self._earnings, earning)
 
     def rulings_on(self, comment_id: str) -> Sequence[Ruling]:
         return self._rulings.get(comment_id, ())
 
     def covered_by(self, ruling: Ruling) -> list[Strike]:
-        return [strike for strike in self._texts_of(ruling) if self._covers(ruling, strike)]
+        texts, digest = self._texts_of(ruling), ruling.digest
+        return [s for s in texts if digest in (None, s.digest) and self._covers(ruling, s)]
+
+    def latest_ruling(self, strike: Strike) -> Ruling | None:
+        """The latest that covers it, which may be an undo."""
+        rulings, digests = reversed(self.rulings_on(strike.comment[1])), (None, strike.digest)
+        covering = [r for r in rulings if r.digest in digests and self._covers(r, strike)]
+        return max(covering, key=_time, default=None)
 
     def is_miss(self, ruling: Ruling) -> bool:
         """Whether it upholds, with a label, a text that is no strike."""
@@ -155,14 +171,15 @@ class AuthorRecord:
         )
         return ends[min(fallen, len(ends) - 1)]
 
-    def _recount(self, comment_id: str) -> None:
-        self._timeline = [e for e in self._timeline if e.comment[1] != comment_id]
-        self._missed.discard(comment_id)
-        for entry, earning in self._earnings_of(comment_id):
+    def _recount(self) -> None:
+        stale, self._stale = self._stale, set()
+        self._earnings = [e for e in self._earnings if e.comment[1] not in stale]
+        self._missed -= stale
+        for entry, earning in chain(*map(self._earnings_of, stale)):
             if isinstance(entry, Ruling):
-                self._missed.add(comment_id)
+                self._missed.add(entry.comment[1])
             if earning.points:
-                insort(self._timeline, earning)
+                insort(self._earnings, earning)
 
     def _texts_of(self, ruling: Ruling) -> Sequence[Strike]:
         """Its comment's strikes. Where it names no community, and they all do, those in any."""
@@ -185,10 +202,7 @@ class AuthorRecord:
         return strike in texts[: self._strikes_before.get(ruling, len(texts)) or 1]
 
     def _ruling_on(self, strike: Strike) -> Ruling | None:
-        if not (rulings := self._rulings.get(strike.comment[1])):
-            return None
-        covering = [ruling for ruling in reversed(rulings) if self._covers(ruling, strike)]
-        latest = max(covering, key=_time, default=None)
+        latest = self.latest_ruling(strike) if strike.comment[1] in self._rulings else None
         return None if latest and latest.decision == "undo" else latest
 
     def _earnings_of(self, comment_id: str) -> Iterator[tuple[Entry, Earning]]:

@@ -146,3 +146,13 @@ def test_a_batch_that_fails_half_way_is_safe_to_repeat(redis_url, monkeypatch):
     assert all(
         [f.name for f in a.findings] == ["block.insult", "author.suspend"] for a in assessments
     )
+
+
+def test_pruning_keeps_the_pardon_of_every_text_that_it_keeps(platform):
+    platform.post("old", INSULT, -55)
+    edits = [platform.post(1, f"{INSULT} {n}", updated_at=on(n / 100)) for n in range(20)]
+    for edit in edits:
+        platform.rule("pardon", 1, text_digest=edit["text_digest"])
+    platform.post("new", BORDERLINE, 10)
+    assert "old" not in [entry.comment[1] for entry in platform.stored]
+    assert platform.points(10) == 0
