@@ -124,16 +124,24 @@ def prepare_decision(document: Any, arrival: float | None = None) -> Decision:
         raise BadMessage("not a JSON object")
     readers = {"author_id": read_name, "community": read_name, "decided_at": read_time}
     values = {}
+    causes: dict[str, str] = {}
     for name in Decision.model_fields:
         if (value := document.get(name)) not in (None, "") and value == value:
             try:
                 values[name] = readers.get(name, read_id)(value)
             except ValueError as error:
-                raise BadMessage(f"bad {name}: {error}") from None
+                causes[name] = f"bad {name}: {error}"
     try:
-        decision = Decision.model_validate(values)
+        Decision.model_validate(values)
     except ValidationError as error:
-        raise BadMessage(describe_fault(error.errors()[0])) from None
+        causes = {str(fault["loc"][0]): describe_fault(fault) for fault in error.errors()} | causes
+    for name, cause in causes.items():
+        # A field that changes nothing must not cost the ruling.
+        if name != "moderator" and (name != "label" or values.get("decision") == "uphold"):
+            raise BadMessage(cause)
+        values.pop(name, None)
+        _warn_once(cause)
+    decision = Decision.model_validate(values)
     if arrival is not None:
         decision.decided_at = _past(decision.decided_at, arrival)
     return decision
@@ -149,7 +157,7 @@ def _past(stated: datetime | None, arrival: float) -> datetime:
 
 @lru_cache
 def _warn_once(cause: str) -> None:
-    logging.getLogger(__name__).warning("judging comments without a field (said once): %s", cause)
+    logging.getLogger(__name__).warning("leaving out a field (said once): %s", cause)
 
 
 def read_each(documents: Iterable[Any], kind: type[T], read: Callable[[Any], T]) -> list[T]:

@@ -111,6 +111,15 @@ def test_a_decision_reads_ids_as_its_comment_does():
     assert [getattr(decision, name) for name in fields] == [getattr(comment, n) for n in fields]
 
 
+def test_a_field_that_changes_nothing_does_not_cost_a_decision():
+    own = {"id": 7, "label": "spam", "moderator": {"name": "ann"}}
+    pardon = prepare_decision(own | {"decision": "pardon"})
+    assert (pardon.id, pardon.label, pardon.moderator) == ("7", None, None)
+    assert prepare_decision(own | {"decision": "uphold", "label": "threat"}).label == "threat"
+    with pytest.raises(BadMessage, match="bad label"):
+        prepare_decision(own | {"decision": "uphold"})
+
+
 def test_a_path_may_be_dotted_or_a_key_with_dots():
     assert decode({"text": "a.b"}, a={"b": "deep"}).text == "deep"
     assert decode({"text": "a.b"}, **{"a.b": "flat"}).text == "flat"
