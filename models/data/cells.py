@@ -8,7 +8,7 @@ from typing import Any
 
 from .columns import plain_name
 
-_LABEL_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "1": 1.0, "0": 0.0}
+_LABEL_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 _UNKNOWN = {"", "-", "\\n", "<na>", "na", "n/a", "#n/a", "nan", "null", "none"}
 _REMOVED = re.compile("removed?|deleted?|(reject|block)(ed)?|hidden|spam|trash|uph[eo]ld")
 _KEPT = re.compile("kept|keep|approved?|accepted|published|(allow|pardon)(ed)?|visible|ok")
@@ -29,6 +29,8 @@ def as_id(cell: Any) -> str:
 
 def parse_label(cell: Any) -> float:
     """A label from 0 to 1 (a share of raters, or a score), or NaN where it is unknown."""
+    if cell in ("0", "1"):  # Nearly all are.
+        return float(cell)
     word = as_text(cell).strip().casefold()
     if word in _LABEL_WORDS or word in _UNKNOWN:
         return _LABEL_WORDS.get(word, math.nan)

@@ -11,10 +11,10 @@ import numpy as np
 from ..scorer import AIMED, LABELS, ModelError
 from .cells import as_id, parse_label, parser_for
 from .columns import ID_NAMES, LABEL_NAMES, TEXT_NAMES, find_column, listed
+from .delimited import Table
 from .kaggle import impermium_text, is_impermium
 from .records import Record, Unreadable, is_text, json_lines, whole_characters
 from .streams import Source
-from .tables import Table
 
 T = TypeVar("T")
 

@@ -11,16 +11,16 @@ from ....schemas.wire import dig
 from . import quirks
 from .changes import recognise_change
 from .json_rows import PAGE_ID
-from .quirks import Fields, Item
+from .quirks import FieldColumns, RawRow
 
 
 @dataclass(frozen=True)
 class Export:
     name: str
     """`{}` stands for the format that it was saved in."""
-    matches: Callable[[Item], Any] = lambda _: False
+    matches: Callable[[RawRow], Any] = lambda _: False
     """Whether a row is one of this export's."""
-    fields: Fields = field(default_factory=dict)
+    fields: FieldColumns = field(default_factory=dict)
     """The column of each field that does not go by a usual name. Of several, the first there is."""
     files: str | None = None
     """A pattern for the names of its files of comments, among those of a folder or an archive."""
@@ -30,19 +30,19 @@ class Export:
     """The root's tag, and that of its rows."""
     reads: Sequence[str] = ()
     """Other columns that it needs from Parquet."""
-    comments: Callable[[Item], Iterable[Item]] = quirks.with_replies
+    comments: Callable[[RawRow], Iterable[RawRow]] = quirks.with_replies
     """The comments that a row holds."""
-    skip: Sequence[Callable[[Item, Fields], str | None]] = ()
+    skip: Sequence[Callable[[RawRow, FieldColumns], str | None]] = ()
     """Each may say why a comment is not to be judged, given the columns that are being read."""
     html: bool = False
     unescape: Callable[[str], str] | None = None
 
 
-def _fields(text: str, id_: str, author_id: str, created_at: str, **more: str) -> Fields:
+def _fields(text: str, id_: str, author_id: str, created_at: str, **more: str) -> FieldColumns:
     return {"text": text, "id": id_, "author_id": author_id, "created_at": created_at, **more}
 
 
-def _has(*keys: str) -> Callable[[Item], bool]:
+def _has(*keys: str) -> Callable[[RawRow], bool]:
     return lambda row: all(key in row for key in keys)
 
 
@@ -174,7 +174,7 @@ EXPORTS = (
 )
 
 
-def recognise(rows: list[Item]) -> Export:
+def recognise(rows: list[RawRow]) -> Export:
     """By half of the rows, so that an odd one does not decide."""
     found = (e for e in EXPORTS if rows and 2 * len(list(filter(e.matches, rows))) >= len(rows))
     return next(found, ANY_OTHER)

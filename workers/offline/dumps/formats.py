@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ....models.data.columns import TEXT_NAMES, listed
+from ....models.data.delimited import Table
 from ....models.data.records import Record, Unreadable, json_lines
 from ....models.data.streams import Source
-from ....models.data.tables import Table
 from ....models.scorer import ModelError
 from ....schemas.wire import parse_json
 from .exports import EXPORTS, Export

@@ -9,8 +9,8 @@ from typing import Any
 from ....schemas.wire import dig
 from .json_rows import LIST_KEYS, PAGE_ID
 
-Item = dict[str, Any]
-Fields = Mapping[str, str]
+RawRow = dict[str, Any]
+FieldColumns = Mapping[str, str]
 
 _REPLY_KEYS = ("replies", "children", "comments")
 _PLACEHOLDERS = {
@@ -24,7 +24,7 @@ _SLACK_NOTICE = re.compile(r"(channel|group)_\w+|bot_(add|remove)|(un)?pinned_it
 _WORDPRESS_NOTICES = ("pingback", "trackback", "order_note", "action_log", "webhook_delivery")
 
 
-def with_replies(row: Item) -> Iterator[Item]:
+def with_replies(row: RawRow) -> Iterator[RawRow]:
     thread = [row]
     while thread:
         comment, replies = thread.pop(), []
@@ -39,7 +39,7 @@ def with_replies(row: Item) -> Iterator[Item]:
         yield comment
 
 
-def youtube_comments(thread: Item) -> Iterator[Item]:
+def youtube_comments(thread: RawRow) -> Iterator[RawRow]:
     for comment in with_replies(thread):
         top = dig(comment, "snippet.topLevelComment")
         comment = top if type(top) is dict else comment
@@ -48,7 +48,7 @@ def youtube_comments(thread: Item) -> Iterator[Item]:
         yield comment
 
 
-def wordpress_comments(comment: Item) -> Iterator[Item]:
+def wordpress_comments(comment: RawRow) -> Iterator[RawRow]:
     if comment.get("comment_user_id") == "0":  # a guest
         comment["comment_user_id"] = None
     if str(comment.get("comment_date_gmt") or "0000").startswith("0000"):
@@ -58,7 +58,7 @@ def wordpress_comments(comment: Item) -> Iterator[Item]:
     yield comment
 
 
-def slack_comments(message: Item) -> Iterator[Item]:
+def slack_comments(message: RawRow) -> Iterator[RawRow]:
     """Its `replies` only point to other messages. A `ts` is unique only within its channel."""
     ts, channel = message.get("ts"), message.get(PAGE_ID)
     message["id"] = f"{channel}/{ts}" if ts and channel else ts
@@ -75,7 +75,7 @@ def slack_text(text: str) -> str:
     return html.unescape(_SLACK_LINK.sub(shown, text))
 
 
-def telegram_comments(message: Item) -> Iterator[Item]:
+def telegram_comments(message: RawRow) -> Iterator[RawRow]:
     """Formatted text is a list of pieces. Quotes and links survive as HTML."""
     if type(message.get("text")) is list:
         pieces = [piece if type(piece) is dict else {"text": piece} for piece in message["text"]]
@@ -86,61 +86,61 @@ def telegram_comments(message: Item) -> Iterator[Item]:
     yield message
 
 
-def _telegram_html(piece: Item) -> str:
+def _telegram_html(piece: RawRow) -> str:
     text, href = (html.escape(str(piece.get(key, ""))) for key in ("text", "href"))
     if piece.get("type") == "blockquote":
         return f"<blockquote>{text}</blockquote>"
     return f'<a href="{href}">{text}</a>' if href else text
 
 
-def twitch_comments(comment: Item) -> Iterator[Item]:
+def twitch_comments(comment: RawRow) -> Iterator[RawRow]:
     if type(badges := dig(comment, "message.user_badges")) is list:
         comment["badges"] = [dig(badge, "_id") for badge in badges]
     yield comment
 
 
-def discourse_comments(post: Item) -> Iterator[Item]:
+def discourse_comments(post: RawRow) -> Iterator[RawRow]:
     post["roles"] = [
         role for role in ("admin", "moderator", "staff") if _is_true(post, role)
     ] or None
     yield post
 
 
-def placeholder(row: Item, fields: Fields) -> str | None:
+def placeholder(row: RawRow, fields: FieldColumns) -> str | None:
     text = dig(row, fields["text"])
     return _PLACEHOLDERS.get(text) if type(text) is str else None
 
 
-def no_text(row: Item, fields: Fields) -> str | None:
+def no_text(row: RawRow, fields: FieldColumns) -> str | None:
     """Such as a sticker, a picture or a link story."""
     return "no text" if dig(row, fields["text"]) in (None, "") else None
 
 
-def deleted(row: Item, fields: Fields) -> str | None:
+def deleted(row: RawRow, fields: FieldColumns) -> str | None:
     # Where deletion is the decision to learn from, deleted rows that have text are read.
     wanted = "decision" in fields and not no_text(row, fields)
     flagged = any(_is_true(row, key) for key in ("deleted", "isDeleted", "user_deleted"))
     return "deleted" if flagged and not wanted else None
 
 
-def wordpress_notice(comment: Item, _: Fields) -> str | None:
+def wordpress_notice(comment: RawRow, _: FieldColumns) -> str | None:
     kind = comment.get("comment_type")
     return kind.replace("_", " ") if kind in _WORDPRESS_NOTICES else None
 
 
-def slack_notice(message: Item, _: Fields) -> str | None:
+def slack_notice(message: RawRow, _: FieldColumns) -> str | None:
     if (kind := str(message.get("subtype"))) in ("tombstone", "message_deleted"):
         return "deleted"
     return "notice" if _SLACK_NOTICE.fullmatch(kind) else None
 
 
-def telegram_notice(message: Item, _: Fields) -> str | None:
+def telegram_notice(message: RawRow, _: FieldColumns) -> str | None:
     return "notice" if message.get("type") == "service" else None
 
 
-def mastodon_boost(row: Item, _: Fields) -> str | None:
+def mastodon_boost(row: RawRow, _: FieldColumns) -> str | None:
     return "boost" if row.get("type") == "Announce" or row.get("reblog") else None
 
 
-def _is_true(row: Item, key: str) -> bool:
+def _is_true(row: RawRow, key: str) -> bool:
     return str(row.get(key)).lower() in ("true", "1")

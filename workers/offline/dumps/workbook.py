@@ -11,9 +11,9 @@ from openpyxl.utils.escape import unescape
 
 from ....models.data.cells import as_text
 from ....models.data.columns import find_column, listed, plain_name
+from ....models.data.delimited import HEADER_SEARCH_LINES, refuse_repeats
 from ....models.data.records import Record
 from ....models.data.streams import Source
-from ....models.data.tables import HEADER_SEARCH_LINES, refuse_repeats
 from ....models.scorer import ModelError
 
 

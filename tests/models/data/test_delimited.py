@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from douse.models.data.delimited import Table
 from douse.models.data.records import Unreadable
 from douse.models.data.streams import Source
-from douse.models.data.tables import Table
 from douse.models.scorer import ModelError
 
 ROWS = [{"id": "1", "text": "a, b; c"}, {"id": "2", "text": "NA"}]
