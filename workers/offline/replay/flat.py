@@ -11,9 +11,9 @@ import pyarrow.json
 import pyarrow.parquet
 
 from ....models.data.columns import find_column
+from ....models.data.delimited import Table
 from ....models.data.records import Unreadable
 from ....models.data.streams import Source
-from ....models.data.tables import Table
 from ...core.prepare.fields import WAS_ROUNDED
 from ..dumps.convert import ROUNDED
 from .files import Files
