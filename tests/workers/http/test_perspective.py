@@ -292,3 +292,32 @@ def test_feedback_cannot_multiply_its_text(door):
         return door.post(SUGGEST, body).status
 
     assert (status(3), status(4)) == (200, 400)
+
+
+@pytest.mark.parametrize(
+    ("rest", "status"),
+    [
+        (" HTTP/1.1\r\nx-goog-api-key: secret", 200),
+        (" HTTP/1.1\r\nX-Goog-Api-Key: wrong", 401),
+        (' HTTP/1.1\r\nContent-Type: multipart/mixed; a="' + ";" * 9000, 400),
+        ("?" + "a=b&" * 3000 + " HTTP/1.1", 400),
+    ],
+    ids=["key", "wrong key", "long header", "long query"],
+)
+def test_a_batch_reads_only_a_short_head_before_it_has_the_key(keyed_door, rest, status):
+    body = f"--b\r\n\r\nPOST {ANALYZE}{rest}\r\n\r\n{json.dumps(request())}\r\n--b--"
+    headers = {"Content-Type": "multipart/mixed; boundary=b"}
+    assert keyed_door.post("/batch", body, **headers).status == status
+
+
+def test_a_batch_does_not_overflow_the_queue_by_itself(door):
+    body = request(" ".join(f"A{number}." for number in range(400)), spanAnnotations=True)
+    batch = f"--b\r\n\r\nPOST {ANALYZE} HTTP/1.1\r\n\r\n{json.dumps(body)}\r\n" * 60 + "--b--"
+    answer = door.post("/batch", batch, **{"Content-Type": "multipart/mixed; boundary=b"})
+    assert answer.body.count("HTTP/1.1 200") == 60
+
+
+@pytest.fixture(scope="module")
+def keyed_door(tmp_path_factory):
+    with Door(tmp_path_factory.mktemp("keyed"), DOUSE_HTTP__API_KEY="secret") as door:
+        yield door

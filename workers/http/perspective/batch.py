@@ -4,10 +4,9 @@ import asyncio
 import re
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from email.message import Message
 from http import HTTPStatus
-from http.client import HTTPException, parse_headers
-from io import BytesIO
 from typing import NamedTuple
 
 from aiohttp import web
@@ -20,12 +19,24 @@ from ..traffic import Endpoint
 
 MAX_CALLS = 1000
 """As in Google's clients."""
+_CALLS_AT_ONCE = 32
+"""With all their sentences they fit the default queue, which a whole batch may overflow."""
+_MAX_HEAD_BYTES = 8192
+_MAX_CONTENT_TYPE = 500
+# The standard library's parser takes quadratic time on some headers, before any key is checked.
+_HEAD = re.compile(
+    r"""[^\n]*+ \n  # the rest of the boundary's line
+        (?P<part> (?: [^\r\n] [^\n]*+ \n )*+ ) \r?\n
+        \S++ [ ]++ (?P<target> \S++ ) [^\n]*+ \n
+        (?P<call> (?: [^\r\n] [^\n]*+ \n )*+ ) (?: \r?\n | \r?\Z )""",
+    re.VERBOSE,
+)
 
 
 class Call(NamedTuple):
     content_id: str
     url: URL
-    headers: Message
+    key: str
     body: bytes
 
 
@@ -38,8 +49,10 @@ class BatchEndpoint:
         """The key may be on the batch or on its first call, where Google's clients put it."""
         parts = _parts(request.headers.get("Content-Type", ""), body)
         first = _read_call(parts[0])
-        self._access.check(request, first.url.query.get("key"), first.headers["X-Goog-Api-Key"])
-        answers = await asyncio.gather(*map(self._answer, [first, *map(_read_call, parts[1:])]))
+        self._access.check(request, first.url.query.get("key"), first.key)
+        calls, answers = [first, *map(_read_call, parts[1:])], list[bytes]()
+        for start in range(0, len(calls), _CALLS_AT_ONCE):
+            answers += await asyncio.gather(*map(self._answer, calls[start:][:_CALLS_AT_ONCE]))
         boundary = f"batch_{uuid.uuid4().hex}"
         delimiter = f"--{boundary}".encode()
         return web.Response(
@@ -66,7 +79,7 @@ class BatchEndpoint:
 def _parts(content_type: str, body: bytes) -> list[bytes]:
     """Only cut apart here: a caller with no key must not cost a parse of them all."""
     header = Message()
-    header["Content-Type"] = content_type
+    header["Content-Type"] = content_type[:_MAX_CONTENT_TYPE]
     boundary = header.get_boundary()
     if header.get_content_type() != "multipart/mixed" or not (boundary and boundary.isascii()):
         raise Refusal(400, "A batch is multipart/mixed, with a boundary.")
@@ -79,12 +92,16 @@ def _parts(content_type: str, body: bytes) -> list[bytes]:
 
 
 def _read_call(part: bytes) -> Call:
-    file = BytesIO(part)
-    try:
-        file.readline()  # The rest of the boundary's line.
-        content_id = parse_headers(file).get("Content-ID", "")
-        _, target, *_ = file.readline().decode().split()
-        printable = " ".join(re.findall("[!-;=?-~]+", content_id))
-        return Call(printable, URL(target), parse_headers(file), file.read())
-    except (HTTPException, ValueError):
-        raise Refusal(400, "A part of the batch is not an HTTP request.") from None
+    head = _HEAD.match(part[:_MAX_HEAD_BYTES].decode("latin-1"))
+    if head and head.end() < _MAX_HEAD_BYTES:
+        content_id = " ".join(re.findall("[!-;=?-~]+", _header(head["part"], "Content-ID")))
+        key = _header(head["call"], "X-Goog-Api-Key")
+        with suppress(ValueError):
+            return Call(content_id, URL(head["target"]), key, part[head.end() :])
+    raise Refusal(400, "A part of the batch is not an HTTP request with under 8 KiB of headers.")
+
+
+def _header(lines: str, name: str) -> str:
+    """Its value, which may be folded over several lines."""
+    found = re.search(rf"(?im)^{name}:(.*(?:\n[ \t].*)*)", lines)
+    return found[1].strip() if found else ""
