@@ -4,15 +4,13 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from functools import cache
 from operator import itemgetter
 from typing import Annotated, Any
 
 import typer
-from pydantic import TypeAdapter, ValidationError
 
-from ...schemas.comment import Time
 from ...schemas.decision import DecisionKind
 from ...schemas.environment import load_settings
 from ...schemas.errors import UserError
@@ -23,6 +21,7 @@ from ..core.history.escalator import Escalator
 from ..core.history.export import export_record
 from ..core.history.redis_store import RedisStore
 from ..core.history.selection import StrikeFilter, Target, strikes_to_pardon, texts_of
+from ..core.prepare.times import read_time
 from ..core.review.queue import ReviewQueue
 from ..core.rules.redis_counts import RedisCounts
 from ..display import describe_escalation, printable
@@ -138,17 +137,17 @@ def forget(author: str) -> None:
 
 @cache
 def _open() -> tuple[Settings, RedisStore]:
-
     settings = load_settings()
     return settings, RedisStore(settings)
 
 
 def _parse_time(flag: str, text: str | None) -> float | None:
-
-    try:
-        return None if text is None else TypeAdapter(Time).validate_python(text).timestamp()
-    except ValidationError:
-        raise UserError(f"{flag} needs a time such as 2026-05-01 or 2026-05-01T12:00Z") from None
+    if text is None:
+        return None
+    with suppress(ValueError):
+        if when := read_time(text):
+            return when.timestamp()
+    raise UserError(f"{flag} needs a time such as 2026-05-01 or 2026-05-01T12:00Z")
 
 
 def _texts_of(author: str, comment: str, community: str | None) -> list[Target]:

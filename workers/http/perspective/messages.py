@@ -7,7 +7,7 @@ from pydantic.alias_generators import to_camel
 
 from ....schemas.comment import BadMessage, describe_fault
 from ....schemas.wire import parse_json
-from ...core.prepare.fields import read_id
+from ...core.prepare.fields import read_id, read_text
 from ..errors import Refusal
 
 MAX_TEXT_BYTES = 20 * 1024
@@ -24,13 +24,6 @@ _LABELS = {
 LABEL_OF = _LABELS | {f"{name}_EXPERIMENTAL": label for name, label in _LABELS.items()}
 
 
-def _whole_characters(value: Any) -> Any:
-    """A client that cuts text to length may cut an emoji in half."""
-    if isinstance(value, str) and not value.isascii():
-        return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return value
-
-
 def _few(value: Any) -> Any:
     """pydantic's own limit on a mapping applies only once it has read every item."""
     if isinstance(value, dict | list) and len(value) > _MAX_ITEMS:
@@ -38,7 +31,7 @@ def _few(value: Any) -> Any:
     return value
 
 
-Text = Annotated[str, BeforeValidator(_whole_characters)]
+Text = Annotated[str, BeforeValidator(read_text)]
 Few = BeforeValidator(_few)
 
 
@@ -119,7 +112,7 @@ def read_request(kind: type[Request], body: bytes) -> Request:
     except BadMessage as error:
         raise refusal("INVALID_REQUEST", str(error)) from None
     except ValidationError as error:
-        cause = _whole_characters(describe_fault(error.errors()[0]))
+        cause = read_text(describe_fault(error.errors()[0]))
         raise refusal("INVALID_REQUEST", cause) from None
 
 
