@@ -59,11 +59,15 @@ class Policy:
         return list(findings.values())
 
     def quoted(self, scores: Mapping[str, float], community: str | None) -> list[Finding]:
-        """A quote is no strike, but one that would be blocked is no hiding place either."""
+        """A quote is no strike, but one that would be blocked is no hiding place either.
+
+        Where no rule blocks, that holds for one that would be reviewed.
+        """
+        strongest = "block" if self.rules(community)["block"] else "review"
         return [
             Finding("quote", finding.subject, "review", finding.value, finding.threshold)
             for finding in self.crossed(scores, community)
-            if finding.action == "block"
+            if finding.action == strongest
         ]
 
     def unread(self, length: int, languages: int) -> list[Finding]:

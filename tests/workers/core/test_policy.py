@@ -24,6 +24,11 @@ def test_a_rule_can_be_off():
     assert judge("insult=1", DOUSE_BLOCK__INSULT="off") == ("review", ["review.insult"])
 
 
+def test_where_nothing_blocks_a_quote_is_still_no_hiding_place():
+    off = {f"DOUSE_BLOCK__{label.upper()}": "off" for label in LABELS}
+    assert judge("> insult=0.95\nfine", **off) == ("review", ["quote.insult"])
+
+
 def test_a_community_overrides_only_what_it_names():
     env = {"DOUSE_COMMUNITIES__KIDS_TV__REVIEW__TOXIC": "0.2", "DOUSE_BLOCK__THREAT": "0.3"}
     assert judge("toxic=0.2", "kids-tv", **env)[0] == "review"
