@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _POLL_MS = 500
 _REWIND_SECONDS = 10.0
-_RECORDS_A_STEP = 16
+_RECORDS_A_STEP = 4
 """A fetch's size is known only as it is decompressed, so it is taken a few records at a time."""
 
 
@@ -70,7 +70,7 @@ class GroupConsumer(AIOKafkaConsumer):
         records: list[Fetched] = []
         size = 0
         while len(records) < max_records and size < max_bytes:
-            step = min(_RECORDS_A_STEP, len(records) or 1, max_records - len(records))
+            step = min(_RECORDS_A_STEP, max_records - len(records))
             try:
                 found = await self.getmany(timeout_ms=0 if records else _POLL_MS, max_records=step)
             except OffsetOutOfRangeError as error:

@@ -20,7 +20,7 @@ async def join(deployment, group="douse"):
 
 
 def test_new_groups_read_at_once(deployment):
-    """aiokafka's fetch loop can miss a wake-up, and then sleeps for its whole prefetch backoff."""
+    """If aiokafka's fetch loop misses a wake-up, it sleeps for its whole prefetch backoff."""
     deployment.produce({"id": n, "text": "fine"} for n in range(30))
 
     async def read_all(group):
