@@ -1,3 +1,0 @@
-from .delimited import Table
-
-__all__ = ["Table"]
