@@ -10,6 +10,7 @@ from ....schemas.decision import Decision
 from ....schemas.escalation import Escalation
 from ....schemas.wire import encode
 from ..history.entries import as_datetime
+from ..redis_client import reporting_failure
 from .keys import DeskKeys
 
 START = "0-0"
@@ -32,24 +33,15 @@ class Page(NamedTuple):
 class Feed(DeskKeys):
     def read(self, cursor: str = START) -> Page:
         """What came after `cursor`, and the cursor to go on from."""
-        with self._reporting_failure():
-            entries = self._client.xrange(self._prefix + "feed", f"({cursor}", "+", _PAGE)
-        return Page(
-            [_decision(fields) for _, fields in entries if b"decision" in fields],
-            [
-                orjson.loads(fields[b"escalation"])
-                for _, fields in entries
-                if b"escalation" in fields
-            ],
-            entries[-1][0].decode() if entries else cursor,
-        )
+        entries = self._call("xrange", "feed", f"({cursor}", "+", _PAGE)
+        decisions = [_decision(fields) for _, fields in entries if b"decision" in fields]
+        escalations = [orjson.loads(f[b"escalation"]) for _, f in entries if b"escalation" in f]
+        return Page(decisions, escalations, entries[-1][0].decode() if entries else cursor)
 
     def readers(self) -> list[Reader]:
         """Kafka is one if it is named, or if a worker queues comments from the default broker."""
-        with self._reporting_failure():
-            named = "brokers" in self._settings.kafka.model_fields_set
-            uses_kafka = named or self._client.exists(self._prefix + "from_kafka")
-        return ["history", "kafka"] if uses_kafka else ["history"]
+        named = "brokers" in self._settings.kafka.model_fields_set
+        return ["history", "kafka"] if named or self._call("exists", "from_kafka") else ["history"]
 
     def deliver(
         self, reader: Reader, take: Callable[[list[Decision]], Sequence[Escalation]]
@@ -60,7 +52,7 @@ class Feed(DeskKeys):
         while (page := self.read(cursor := self._cursor(reader))).cursor != cursor:
             escalations = map(encode, take(page.decisions) if page.decisions else ())
             keys = (self._prefix + "feed", self._prefix + "cursors")
-            with self._reporting_failure():
+            with reporting_failure(self._client, self._settings):
                 self._client.eval(_ADVANCE, 2, *keys, reader, cursor, page.cursor, *escalations)
 
     def undelivered_seconds(self) -> float:
@@ -72,22 +64,19 @@ class Feed(DeskKeys):
         """Drops old entries, but none that a reader has yet to take."""
         taken = (int(self._cursor(reader).partition("-")[0]) for reader in self.readers())
         oldest = min(int((time.time() - self._memory) * 1000), *taken)
-        with self._reporting_failure():
-            self._client.xtrim(self._prefix + "feed", minid=max(oldest, 0), approximate=False)
+        self._call("xtrim", "feed", minid=max(oldest, 0), approximate=False)
 
     def forget(self, author_id: str) -> None:
-        key, cursor = self._prefix + "feed", START
-        with self._reporting_failure():
-            while entries := self._client.xrange(key, f"({cursor}", "+", _PAGE):
-                for entry_id, fields in entries:
-                    message = orjson.loads(fields.get(b"decision") or fields[b"escalation"])
-                    if message["author_id"] == author_id:
-                        self._client.xdel(key, entry_id)
-                cursor = entries[-1][0].decode()
+        cursor = START
+        while entries := self._call("xrange", "feed", f"({cursor}", "+", _PAGE):
+            for entry_id, fields in entries:
+                message = orjson.loads(fields.get(b"decision") or fields[b"escalation"])
+                if message["author_id"] == author_id:
+                    self._call("xdel", "feed", entry_id)
+            cursor = entries[-1][0].decode()
 
     def _cursor(self, reader: Reader) -> str:
-        with self._reporting_failure():
-            return (self._client.hget(self._prefix + "cursors", reader) or START.encode()).decode()
+        return (self._call("hget", "cursors", reader) or START.encode()).decode()
 
 
 def _decision(fields: dict[bytes, bytes]) -> Decision:

@@ -1,6 +1,5 @@
 """The desk's keys in Redis, which share one hash slot."""
 
-from contextlib import AbstractContextManager
 from typing import Any
 
 from ....schemas.settings import Settings
@@ -19,5 +18,6 @@ class DeskKeys:
         self._memory = int(max(settings.desk.retention, 31 * DAY))
         """Seconds for which rulings, counts and notes of erasure are kept. None holds text."""
 
-    def _reporting_failure(self) -> AbstractContextManager[None]:
-        return reporting_failure(self._client, self._settings)
+    def _call(self, command: str, key: str, *arguments: Any, **options: Any) -> Any:
+        with reporting_failure(self._client, self._settings):
+            return getattr(self._client, command)(self._prefix + key, *arguments, **options)

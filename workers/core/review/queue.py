@@ -13,6 +13,7 @@ from ....schemas.decision import Decision
 from ....schemas.settings import Settings
 from ....schemas.wire import encode
 from ..findings import Assessment
+from ..redis_client import reporting_failure
 from ..redis_scripts import ScriptRunner
 from .feed import Feed
 from .items import address, author_key, filing, pack, unpack
@@ -45,19 +46,6 @@ class Ruled(NamedTuple):
     """`decision`, `at` and perhaps `label` and `moderator`. None while it awaits one."""
 
 
-class RulingCounts(NamedTuple):
-    uphold: int
-    pardon: int
-
-
-class SourceRulings(NamedTuple):
-    kind: str
-    """`rule` or `model`."""
-    name: str
-    recent: RulingCounts
-    earlier: RulingCounts
-
-
 class Figures(NamedTuple):
     review: int
     block: int
@@ -68,15 +56,10 @@ class Figures(NamedTuple):
     """The 28 days before."""
 
     @property
-    def rulings(self) -> list[SourceRulings]:
+    def sources(self) -> list[str]:
+        """Each `rule|NAME` and `model|NAME` that has been ruled on."""
         names = {name.partition("|")[2] for name in self.recent | self.earlier}
-        rows = []
-        for source in sorted(name for name in names if "|" in name):
-            periods = (self.recent, self.earlier)
-            counts = (RulingCounts(p[f"uphold|{source}"], p[f"pardon|{source}"]) for p in periods)
-            kind, _, name = source.partition("|")
-            rows.append(SourceRulings(kind, name, *counts))
-        return rows
+        return sorted(name for name in names if "|" in name)
 
 
 class ReviewQueue(DeskKeys):
@@ -156,9 +139,7 @@ class ReviewQueue(DeskKeys):
 
     def texts(self, key: str) -> dict[str, Ruled]:
         """The texts of one comment that are kept, by digest."""
-        with self._reporting_failure():
-            texts = self._client.hgetall(f"{self._prefix}text:{key}")
-            notes = self._client.hgetall(f"{self._prefix}item:{key}") if texts else {}
+        texts, notes = self._call("hgetall", f"text:{key}"), self._call("hgetall", f"item:{key}")
         found = {}
         for digest, text in texts.items():
             ruling = orjson.loads(notes.get(b"ruling:" + digest, b'{"decision": "undo"}'))
@@ -169,22 +150,20 @@ class ReviewQueue(DeskKeys):
 
     def ruled(self) -> Iterator[Ruled]:
         """Every text that has a ruling, in about the order of the rulings."""
-        with self._reporting_failure():
-            keys = self._client.zrange(self._prefix + "ruled", 0, -1)
-        for key in keys:
+        for key in self._call("zrange", "ruled", 0, -1):
             yield from (found for found in self.texts(key.decode()).values() if found.ruling)
 
     def filters(self, list_name: str) -> list[tuple[str, str]]:
         """Each field of Filter and value that something on the list has."""
-        with self._reporting_failure():
-            fields = self._client.hkeys(f"{self._prefix}filters:{list_name}")
+        fields = self._call("hkeys", f"filters:{list_name}")
         pairs = (field.decode().partition("|") for field in fields)
         return sorted((field, value) for field, _, value in pairs if value)
 
     def figures(self) -> Figures:
         today, periods = int(time.time() // DAY), (Counter[str](), Counter[str]())
-        with self._reporting_failure(), self._client.pipeline(transaction=False) as pipeline:
-            review, block, age = self._run("measure")
+        review, block, age = self._run("measure")
+        with reporting_failure(self._client, self._settings):
+            pipeline = self._client.pipeline(transaction=False)
             for back in range(30):
                 pipeline.hgetall(f"{self._prefix}day:{today - back}")
             for back, day in enumerate(pipeline.execute()):

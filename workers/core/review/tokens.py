@@ -10,18 +10,15 @@ class Tokens(DeskKeys):
     def issue(self, moderator: str) -> str:
         """A new token, in place of any that they had."""
         token = secrets.token_urlsafe(32)
-        with self._reporting_failure():
-            self._client.hset(self._prefix + "tokens", moderator, token_digest(token))
+        self._call("hset", "tokens", moderator, token_digest(token))
         return token
 
     def revoke(self, moderator: str) -> bool:
-        with self._reporting_failure():
-            return bool(self._client.hdel(self._prefix + "tokens", moderator))
+        return bool(self._call("hdel", "tokens", moderator))
 
     def digests(self) -> dict[str, bytes]:
         """By moderator."""
-        with self._reporting_failure():
-            found = self._client.hgetall(self._prefix + "tokens")
+        found = self._call("hgetall", "tokens")
         return {moderator.decode(): digest for moderator, digest in found.items()}
 
 

@@ -153,13 +153,10 @@ class DeskPages:
         asked = _read(HoldRequest, body)
         held = self._queue.hold(**dict(asked))
         for item in held.items:
-            with suppress(
-                ModelError
-            ):  # It may have been flagged for a label that this model lacks.
+            with suppress(ModelError):  # This model may lack the label that flagged it.
                 self._moderator.explain([item])
-        summary = _render(
-            "summary", figures=self._queue.figures(), waiting=held.waiting, view=asked.view
-        )
+        figures = self._queue.figures()
+        summary = _render("summary", figures=figures, waiting=held.waiting, view=asked.view)
         reply = {"items": [*map(self._card, held.items)], "summary": summary}
         return json_response(held._asdict() | reply)
 

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from threading import Event, Thread
 
 from ....schemas.decision import Decision
@@ -64,10 +65,10 @@ class Relay:
         for cause in ("overflow", "expiry"):
             metrics.DESK_DROPPED.labels(cause).set(figures.recent[f"dropped|{cause}"])
         metrics.DESK_RULINGS.clear()
-        for row in figures.rulings:
-            for period in ("recent", "earlier"):
-                for decision, count in getattr(row, period)._asdict().items():
-                    metrics.DESK_RULINGS.labels(row.kind, row.name, decision, period).set(count)
+        for source in figures.sources:
+            for period, decision in product(("recent", "earlier"), ("uphold", "pardon")):
+                count = getattr(figures, period)[f"{decision}|{source}"]
+                metrics.DESK_RULINGS.labels(*source.split("|", 1), decision, period).set(count)
         if (overflowed := figures.recent["dropped|overflow"]) > self._overflowed:
             log.warning("the desk's queue is full (DOUSE_DESK__CAPACITY): its mildest are dropped")
         self._overflowed = overflowed

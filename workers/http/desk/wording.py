@@ -8,35 +8,26 @@ import pycld2
 from ...core.findings import Assessment, Finding
 
 LABELS = {
-    "attack": "Attack",
-    "insult": "Insult",
-    "threat": "Threat",
-    "identity_hate": "Hate",
-    "toxic": "Toxic",
-    "severe_toxic": "Very toxic",
-    "obscene": "Obscene",
+    "attack": ("Attack", "an attack on someone"),
+    "insult": ("Insult", "an insult"),
+    "threat": ("Threat", "a threat"),
+    "identity_hate": ("Hate", "hate for a group"),
+    "toxic": ("Toxic", "rude or hostile"),
+    "severe_toxic": ("Very toxic", "very hostile"),
+    "obscene": ("Obscene", "obscene"),
 }
-"""In the order of their keys, from 1."""
-_OTHER_FILTERS = {
+"""Each label's name, and what such a comment reads as. In the order of their keys, from 1."""
+_NAMES = {label: name for label, (name, _) in LABELS.items()} | {
     "too_long": "Too long",
     "language": "Unread language",
     "author.hold": "Author on hold",
     "author.suspend": "Author suspended",
 }
-_READS_AS = {
-    "attack": "an attack on someone",
-    "insult": "an insult",
-    "threat": "a threat",
-    "identity_hate": "hate for a group",
-    "toxic": "rude or hostile",
-    "severe_toxic": "very hostile",
-    "obscene": "obscene",
-}
 _LANGUAGES = {code: name.title() for name, code in pycld2.LANGUAGES} | {"he": "Hebrew"}
 
 
 def label_name(label: str) -> str:
-    return (LABELS | _OTHER_FILTERS).get(label) or label.replace("rule.", "Rule: ", 1)
+    return _NAMES.get(label) or label.replace("rule.", "Rule: ", 1)
 
 
 def language_name(code: str) -> str:
@@ -44,7 +35,7 @@ def language_name(code: str) -> str:
 
 
 def reason(finding: Finding) -> str:
-    what = _READS_AS.get(finding.subject, finding.subject)
+    what = LABELS[finding.subject][1] if finding.subject in LABELS else finding.subject
     match finding.kind:
         case "block":
             return f"Reads strongly as {what}"
