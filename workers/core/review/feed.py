@@ -67,11 +67,18 @@ class Feed(DeskKeys):
         self._call("xtrim", "feed", minid=max(oldest, 0), approximate=False)
 
     def forget(self, author_id: str) -> None:
+        """Deletes an author's escalations, and takes their id off their comments' decisions.
+
+        A stream's entry cannot be changed, and the platform may not have had it, so it is repeated.
+        """
         cursor = START
         while entries := self._call("xrange", "feed", f"({cursor}", "+", _PAGE):
             for entry_id, fields in entries:
                 message = orjson.loads(fields.get(b"decision") or fields[b"escalation"])
                 if message["author_id"] == author_id:
+                    if b"decision" in fields:
+                        anonymous = encode(message | {"author_id": None})
+                        self._call("xadd", "feed", fields | {b"decision": anonymous})
                     self._call("xdel", "feed", entry_id)
             cursor = entries[-1][0].decode()
 

@@ -16,8 +16,6 @@ SCORED = ("block", "review", "quote")
 """The kinds of finding whose subject is a label, and whose value is a score."""
 _FORMAT = 1
 _CHARACTERS_A_PLACE = 2000
-_TIER = 1e10
-"""A rank is a tier times this, plus the time of arrival."""
 
 
 def item_key(community: str | None, comment_id: str) -> str:
@@ -70,8 +68,8 @@ def unpack(packed: bytes) -> Assessment:
     )
 
 
-def filing(assessment: Assessment, points: LabelPoints, now: float) -> dict[str, Any]:
-    """The list and filters that it comes under, its rank there, and what a ruling on it judges."""
+def filing(assessment: Assessment, points: LabelPoints) -> dict[str, Any]:
+    """The list and filters that it comes under, its tier there, and what a ruling on it judges."""
     findings = _acting(assessment)
     labels = {f.subject if f.kind in SCORED else f.label or f.name for f in findings}
     scored = any(finding.kind in SCORED for finding in findings)
@@ -81,7 +79,7 @@ def filing(assessment: Assessment, points: LabelPoints, now: float) -> dict[str,
         "labels": sorted(labels),
         "language": assessment.language or "",
         "community": assessment.comment.community or "",
-        "rank": f"{_tier(findings, points) * _TIER + now:.3f}",
+        "tier": _tier(findings, points),
         "places": 1 + length // _CHARACTERS_A_PLACE,
         "sources": [f"rule|{name}" for name in sorted({f.name for f in findings})]
         + [f"model|{assessment.model}"] * scored,

@@ -1,8 +1,11 @@
 -- Every change to the review queue, each in one atomic step.
 -- KEYS[1] is the prefix of all its keys, which holds their hash tag. ARGV[1] is a job, as JSON.
+-- KEYS[2] is never written. With two missing keys, a cluster refuses the script while their slot
+-- moves, where with one it would run it on the new primary, against only the keys moved so far.
 --   item:KEY   a hash with no text: `digest`, `written`, `author` and `filing` of the present text,
---              `erased`, `ruling:DIGEST` and `sent:ID`. It outlasts the text, to know a redelivery.
---   text:KEY   a hash by digest: the present text, and earlier ones that were ruled on
+--              `erased`, `erased:DIGEST`, `ruling:DIGEST` and `sent:ID`. It outlasts the text,
+--              to know a redelivery.
+--   text:KEY:DIGEST   the present text, and earlier ones that were ruled on
 --   list:LIST|LABEL|LANGUAGE|COMMUNITY   a sorted set for each filter, by tier and then by arrival
 --   claim:KEY, tab:TAB   who holds an item, and what a tab holds
 --   expiry, keys, ruled, author:AUTHOR   the items that have text: by time, id, ruling and author
@@ -13,6 +16,7 @@ local now, TIER = tonumber(job.now), 1e10
 local function call(command, key, ...) return redis.call(command, prefix .. key, ...) end
 local function get(key, field) return call('HGET', 'item:' .. key, field) end
 local function set(key, ...) call('HSET', 'item:' .. key, ...) end
+local function text(key, digest) return 'text:' .. key .. ':' .. digest end
 local function decoded(json) return json and cjson.decode(json) end
 local function list(name, ...) return 'list:' .. name .. '|' .. table.concat({...}, '|') end
 local function whole(name) return list(name, '', '', '') end
@@ -38,11 +42,12 @@ end
 
 -- Puts an item on its lists (step 1), or takes it off them (step -1).
 local function file(key, filing, step)
+  local rank = filing.tier * TIER + filing.arrival
   for _, label in ipairs({'', unpack(filing.labels)}) do
     for _, language in ipairs({'', filing.language}) do
       for _, community in ipairs({'', filing.community}) do
         local name = list(filing.list, label, language, community)
-        if step == 1 then call('ZADD', name, filing.rank, key) else call('ZREM', name, key) end
+        if step == 1 then call('ZADD', name, rank, key) else call('ZREM', name, key) end
       end
     end
     add_to('filters:' .. filing.list, 'label|' .. label, step)
@@ -59,17 +64,25 @@ local function unlist(key)
   return filing
 end
 
+-- Those of an item's texts that may still be kept.
+local function digests(key)
+  local found = {get(key, 'digest') or nil}
+  for _, field in ipairs(call('HKEYS', 'item:' .. key)) do
+    found[#found + 1] = string.match(field, '^ruling:(.+)')
+  end
+  return found
+end
+
 -- Deletes an item's texts. With a cause, one that awaited review is counted as dropped.
 local function drop(key, cause)
   local filing = unlist(key)
   if cause and filing and filing.list == 'review' then count(job.day, 'dropped|' .. cause, 1) end
   if cause == 'overflow' and filing.list == 'block' then count(job.day, 'dropped|blocked', 1) end
-  call('DEL', 'text:' .. key)
+  for _, digest in ipairs(digests(key)) do call('DEL', text(key, digest)) end
   call('HDEL', 'item:' .. key, 'filing')
   call('SREM', 'author:' .. (get(key, 'author') or ''), key)
   for _, index in ipairs({'expiry', 'keys', 'ruled'}) do call('ZREM', index, key) end
   remember(key)
-  return filing
 end
 
 local function standing_ruling(key, digest)
@@ -79,16 +92,19 @@ end
 
 -- A key is a hash of the id and then of the community. Without one, any community will do.
 local function matching(message)
-  if message.key ~= message.bare or get(message.key, 'digest') then return {message.key} end
-  local start = string.sub(message.key, 1, 16)
-  return call('ZRANGEBYLEX', 'keys', '[' .. start, '(' .. start .. 'g')
+  if message.key ~= message.bare then return {message.key} end
+  return call('ZRANGEBYLEX', 'keys', '[' .. message.bare, '(' .. message.bare .. 'g')
 end
 
 local function is_news(new)
   local digest, written = get(new.key, 'digest'), tonumber(new.written)
-  if digest == new.digest or standing_ruling(new.key, new.digest) then return false end
-  if written and written < (tonumber(get(new.key, 'written') or '') or 0) then return false end
-  if get(new.key, 'erased:' .. new.digest) then return false end
+  local before = tonumber(get(new.key, 'written') or '')
+  local later_by = written and before and written - before or 0
+  if digest == new.digest or later_by < 0 or get(new.key, 'erased:' .. new.digest) then
+    return false
+  end
+  -- Only its time tells an edit back to a text that was ruled on from a redelivery of that text.
+  if later_by == 0 and standing_ruling(new.key, new.digest) then return false end
   for _, key in ipairs({new.key, new.bare}) do
     local erased = tonumber(get(key, 'erased') or '')
     if erased and (written or 0) <= erased then return false end
@@ -99,22 +115,23 @@ end
 local function add(new)
   local key, old = new.key, get(new.key, 'digest')
   if not (old or new.text) or not is_news(new) then return end
-  unlist(key)
-  if old and not standing_ruling(key, old) then call('HDEL', 'text:' .. key, old) end
+  local was = unlist(key)
+  if old and not standing_ruling(key, old) then call('DEL', text(key, old)) end
   set(key, 'digest', new.digest, 'written', new.written)
   call('HDEL', 'item:' .. key, 'filing')
   if not new.text then return remember(key) end
+  -- An edit keeps its place among the oldest, or its author could put it off for ever.
+  new.filing.arrival = was and was.list == new.filing.list and was.arrival or job.now
   set(key, 'filing', cjson.encode(new.filing))
   call('PERSIST', 'item:' .. key)
-  call('HSET', 'text:' .. key, new.digest, new.text)
-  call('PEXPIRE', 'text:' .. key, job.retention)
+  call('SET', text(key, new.digest), new.text, 'PX', job.retention)
   call('ZADD', 'expiry', now + job.retention / 1000, key)
   call('ZADD', 'keys', 0, key)
   if new.author ~= '' then
     set(key, 'author', new.author)
     call('SADD', 'author:' .. new.author, key)
   end
-  file(key, new.filing, 1)
+  if not standing_ruling(key, new.digest) then file(key, new.filing, 1) end
   local name = new.filing.list
   while tonumber(call('HGET', 'places', name) or '0') > job.capacity do
     drop(call('ZRANGE', whole(name), -1, -1)[1], 'overflow')
@@ -142,7 +159,7 @@ local function record(key, digest, ruling)
   elseif filing and not waiting(key) then
     file(key, filing, 1)
   end
-  if call('HEXISTS', 'text:' .. key, digest) == 1 then call('ZADD', 'ruled', now, key) end
+  if call('EXISTS', text(key, digest)) == 1 then call('ZADD', 'ruled', now, key) end
   if call('ZCARD', 'ruled') > job.capacity then
     local first = call('ZRANGE', 'ruled', 0, 0)[1]
     if waiting(first) then call('ZREM', 'ruled', first) else drop(first) end
@@ -151,11 +168,14 @@ local function record(key, digest, ruling)
 end
 
 local function erase(key)
-  local digests = call('HKEYS', 'text:' .. key)
-  for _, digest in ipairs(digests) do set(key, 'erased:' .. digest, 1) end
+  local had_text = 0
+  for _, digest in ipairs(digests(key)) do
+    had_text = math.max(had_text, call('EXISTS', text(key, digest)))
+    set(key, 'erased:' .. digest, 1)
+  end
   set(key, 'erased', job.now)
   drop(key)
-  return math.min(#digests, 1)
+  return had_text
 end
 
 -- The first item from `rank` on that `accepts` takes, and its rank.
@@ -199,7 +219,8 @@ function jobs.close()
     for _, key in ipairs(matching(ruling.comment)) do
       if author == '' or author == get(key, 'author') then found[#found + 1] = key end
     end
-    local key = #found == 1 and found[1] or ruling.comment.key
+    local key = ruling.comment.key
+    if #found == 1 and not get(key, 'digest') then key = found[1] end
     local digest = ruling.digest
     -- A ruling that names no text is about the comment as it then stood.
     if not digest and (tonumber(get(key, 'written') or '') or 0) <= tonumber(ruling.at) then
@@ -214,14 +235,14 @@ end
 function jobs.rule()
   local key, ruling = job.key, job.ruling
   if get(key, 'sent:' .. job.id) then return 'done' end
-  if call('HEXISTS', 'text:' .. key, job.digest) == 0 then return 'gone' end
+  if call('EXISTS', text(key, job.digest)) == 0 then return 'gone' end
   local last, standing = decoded(get(key, 'ruling:' .. job.digest)), standing_ruling(key, job.digest)
   if standing and standing.moderator ~= ruling.moderator and not job.overrule then return 'ruled' end
   ruling.at = string.format('%.6f', math.max(now, last and tonumber(last.at) + 0.001 or 0))
   call('XADD', 'feed', '*', 'decision', job.decision, 'at', ruling.at)
   record(key, job.digest, ruling)
   set(key, 'sent:' .. job.id, 1)
-  if standing and waiting(key) then claim(key) end
+  if standing and get(key, 'digest') == job.digest and waiting(key) then claim(key) end
   return 'done'
 end
 
@@ -245,9 +266,9 @@ function jobs.hold()
     if not key then break end
     if call('INCR', 'turn:' .. name) % job.oldest_every == 0 then key = oldest(name, is_free) end
     call('EXPIRE', 'turn:' .. name, job.memory)
-    local text = call('HGET', 'text:' .. key, get(key, 'digest'))
-    if text then claim(key) else drop(key, 'expiry') end
-    texts[#texts + 1] = text or nil
+    local packed = call('GET', text(key, get(key, 'digest')))
+    if packed then claim(key) else drop(key, 'expiry') end
+    texts[#texts + 1] = packed or nil
   end
   return {texts, lost, call('ZCARD', name)}
 end

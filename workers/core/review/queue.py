@@ -72,7 +72,7 @@ class ReviewQueue(DeskKeys):
 
     def add(self, assessments: Sequence[Assessment], *, from_kafka: bool = False) -> None:
         """Queues those that are flagged. An edit replaces its item, and a clean one removes it."""
-        now, items = time.time(), []
+        items = []
         for assessment in assessments:
             comment, written = assessment.comment, assessment.written_at
             item: dict[str, Any] = address(comment.community, comment.id, comment.author_id)
@@ -80,7 +80,7 @@ class ReviewQueue(DeskKeys):
             item["written"] = f"{written.timestamp():.6f}" if written else ""
             if assessment.action != "allow":
                 item["text"] = pack(assessment)
-                item["filing"] = filing(assessment, self._settings.escalation.points, now)
+                item["filing"] = filing(assessment, self._settings.escalation.points)
             items.append(item)
         self._run_in_parts("add", "items", items, from_kafka=from_kafka)
 
@@ -90,7 +90,7 @@ class ReviewQueue(DeskKeys):
         rulings = [
             _ruling(decision)
             | {"comment": address(decision.community, decision.id, decision.author_id)}
-            | {"at": f"{decision.decided_at.timestamp() if decision.decided_at else now:.6f}"}
+            | {"at": f"{_time(decision, now):.6f}"}
             | ({"digest": decision.text_digest} if decision.text_digest else {})
             for decision in decisions
         ]
@@ -104,7 +104,7 @@ class ReviewQueue(DeskKeys):
         return sum(self._run_in_parts("erase", "comments", [address(*c) for c in comments]))
 
     def forget(self, author_id: str) -> int:
-        """Erases an author's comments as `erase` does, and the feed's entries about them."""
+        """Erases an author's comments as `erase` does, and their id from the feed."""
         erased = self._run("forget", author=author_key(author_id))
         self.feed.forget(author_id)
         return erased
@@ -127,7 +127,7 @@ class ReviewQueue(DeskKeys):
         self, tab: str, request_id: str, key: str, digest: str, *, overrule: bool, **ruling: Any
     ) -> Literal["done", "gone", "ruled"]:
         """Makes a Decision of `ruling`, unless the text is gone or someone else has ruled."""
-        if not (found := self.texts(key).get(digest)):
+        if not (found := self.find(key, digest)):
             return "gone"
         comment = found.item.comment
         names = {"id": comment.id, "author_id": comment.author_id, "community": comment.community}
@@ -137,21 +137,20 @@ class ReviewQueue(DeskKeys):
             "rule", tab=tab, id=request_id, key=key, digest=digest, overrule=overrule, **job
         ).decode()
 
-    def texts(self, key: str) -> dict[str, Ruled]:
-        """The texts of one comment that are kept, by digest."""
-        texts, notes = self._call("hgetall", f"text:{key}"), self._call("hgetall", f"item:{key}")
-        found = {}
-        for digest, text in texts.items():
-            ruling = orjson.loads(notes.get(b"ruling:" + digest, b'{"decision": "undo"}'))
-            found[digest.decode()] = Ruled(
-                unpack(text), None if ruling["decision"] == "undo" else ruling
-            )
-        return found
+    def find(self, key: str, digest: str) -> Ruled | None:
+        """One text of one comment, if it is kept."""
+        if not (text := self._call("get", f"text:{key}:{digest}")):
+            return None
+        ruling = orjson.loads(self._call("hget", f"item:{key}", f"ruling:{digest}") or "null")
+        return Ruled(unpack(text), ruling if ruling and ruling["decision"] != "undo" else None)
 
     def ruled(self) -> Iterator[Ruled]:
         """Every text that has a ruling, in about the order of the rulings."""
-        for key in self._call("zrange", "ruled", 0, -1):
-            yield from (found for found in self.texts(key.decode()).values() if found.ruling)
+        for key in map(bytes.decode, self._call("zrange", "ruled", 0, -1)):
+            for field in self._call("hkeys", f"item:{key}"):
+                kind, _, digest = field.decode().partition(":")
+                if kind == "ruling" and (found := self.find(key, digest)) and found.ruling:
+                    yield found
 
     def filters(self, list_name: str) -> list[tuple[str, str]]:
         """Each field of Filter and value that something on the list has."""
@@ -183,9 +182,14 @@ class ReviewQueue(DeskKeys):
         job |= {"capacity": desk.capacity, "memory": str(self._memory)}
         for field, seconds in (("retention", desk.retention), ("lease", LEASE_SECONDS)):
             job[field] = str(math.ceil(seconds * 1000))
-        keys, durable = [self._prefix.encode()], name not in ("hold", "measure")
+        keys = [self._prefix.encode(), f"{self._prefix}none".encode()]
+        durable = name not in ("hold", "measure")
         [(_, reply)] = self._script.run(_SCRIPT, keys, lambda _: encode(job), durable=durable)
         return reply
+
+
+def _time(decision: Decision, now: float) -> float:
+    return min(decision.decided_at.timestamp(), now) if decision.decided_at else now
 
 
 def _ruling(decision: Decision) -> dict[str, Any]:

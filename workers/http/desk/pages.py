@@ -143,11 +143,8 @@ class DeskPages:
 
     def _author_page(self, request: web.Request, me: str, _: bytes) -> web.Response:
         author_id = request.query.get("id", "")
-        record, texts = self._record(author_id, request.query.get("community")), {}
-        for strike in record["strikes"] if record else ():
-            key = item_key(strike["community"], strike["id"])
-            texts[key] = self._queue.texts(key)
-        return _html("author", me=me, author_id=author_id, record=record, texts=texts)
+        record = self._record(author_id, request.query.get("community"))
+        return _html("author", me=me, author_id=author_id, record=record, find=self._queue.find)
 
     def _hold(self, _: web.Request, __: str, body: bytes) -> web.Response:
         asked = _read(HoldRequest, body)

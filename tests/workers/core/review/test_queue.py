@@ -4,17 +4,18 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-import redis
+from redis.crc import key_slot
 
 from douse.schemas.decision import Decision
 from douse.workers.cli.demo.services import embedded_redis
+from douse.workers.core.history.store import HistoryUnavailable
 from douse.workers.core.redis_client import connect
 from douse.workers.core.review import queue as queue_module
 from douse.workers.core.review.items import item_key
 from douse.workers.core.review.queue import Filter, ReviewQueue
+from support.redis_nodes import RedisCluster, ask
 from support.scripted import comment, scripted_moderator
-from support.servers import RedisServer
-from support.tools import free_port, require, wait_for
+from support.tools import require, wait_for
 
 MILD, BAD, WORST = "toxic=0.6", "insult=0.7", "threat=0.8"
 EARLY, LATE = "2026-01-01T00:00Z", "2026-01-02T00:00Z"
@@ -58,8 +59,9 @@ class Desk:
         }
 
     def stored(self):
-        hashes = [key for key in self.keys().values() if self.client.type(key) == b"hash"]
-        return repr([self.client.hgetall(key) for key in hashes])
+        client = self.client
+        read = {b"hash": client.hgetall, b"string": client.get, b"stream": client.xrange}
+        return repr([read.get(client.type(key), str)(key) for key in self.keys().values()])
 
 
 @pytest.fixture
@@ -151,6 +153,43 @@ def test_a_redelivery_does_not_reopen_but_an_edit_does(desk):
     ]
 
 
+def test_an_edit_keeps_its_place_among_the_oldest(desk):
+    desk.add(comment("edited", MILD))
+    time.sleep(0.003)
+    desk.add(*(comment(f"worst{number}", WORST) for number in range(8)))
+    time.sleep(0.003)
+    desk.add(comment("edited", f"{MILD} again"))
+    assert desk.peek()[4].comment.id == "edited"
+
+
+def test_an_edit_back_to_a_text_that_was_ruled_on_replaces_the_item(desk):
+    desk.add(comment("1", MILD, at=EARLY))
+    [first] = desk.peek()
+    desk.rule(first, "pardon")
+    desk.add(comment("1", BAD, at=EARLY, updated_at=LATE))
+    desk.add(comment("1", MILD, at=EARLY, updated_at="2026-01-03T00:00Z"))
+    assert desk.ids() == [] and BAD not in desk.stored()
+    desk.rule(first, "undo")
+    assert [item.comment.text for item in desk.peek()] == [MILD]
+
+
+def test_a_ruling_on_an_earlier_text_leaves_the_present_one_with_its_tab(desk):
+    desk.add(comment("1", MILD))
+    [first] = desk.peek()
+    desk.rule(first, "pardon")
+    desk.add(comment("1", BAD))
+    [edit] = desk.queue.hold("other", Filter(), 1).items
+    assert desk.rule(first, "uphold") == "done"
+    assert desk.queue.hold("other", Filter(), 0, {item_key(None, "1"): edit.text_digest}).lost == []
+
+
+def test_a_decision_dated_in_the_future_counts_from_now(desk):
+    desk.add(comment("1", MILD))
+    desk.queue.close([Decision(decision="pardon", id="1", decided_at="2099-01-01T00:00Z")])
+    desk.queue.close([Decision(decision="undo", id="1")])
+    assert desk.ids() == ["1"]
+
+
 def test_a_ruling_is_fed_once_and_can_be_undone(desk):
     desk.add(comment("1", BAD, community="news"))
     [item] = desk.peek()
@@ -197,14 +236,34 @@ def test_erased_text_does_not_come_back(desk, how, at):
     desk.rule(desk.peek()[0], "uphold")
     desk.add(versions[2])
     if how == "author":
-        assert desk.queue.forget("ann") == 1 and desk.queue.feed.read().decisions == []
+        assert desk.queue.forget("ann") == 1
     else:
         assert desk.queue.erase([("news" if "community" in how else None, "1")]) == 1
     desk.add(*versions)
     desk.queue.close([Decision(decision="undo", id="1", community="news")])
-    assert desk.ids() == ["2"] and "secret" not in desk.stored() and "ann" not in desk.stored()
+    assert desk.ids() == ["2"] and "secret" not in desk.stored()
+    assert ("ann" in desk.stored()) == (how != "author")  # The feed names whom a ruling is about.
     desk.add(comment("3", MILD, at=at and time.time() + 1))
     assert desk.ids() == ["2", "3"]
+
+
+def test_an_id_without_a_community_is_erased_in_every_one(desk):
+    desk.add(comment("1", MILD), comment("1", BAD, community="news"))
+    assert desk.queue.erase([(None, "1")]) == 2 and desk.ids() == []
+
+
+def test_rulings_on_a_forgotten_author_are_still_delivered_without_their_id(desk):
+    desk.add(comment("1", BAD))
+    [item], feed = desk.peek(), desk.queue.feed
+    desk.rule(item, "pardon")
+    feed.deliver("history", lambda _: [{"author_id": "ann"}])
+    desk.rule(item, "uphold")
+    made = feed.read().decisions
+    desk.queue.forget("ann")
+    taken = []
+    feed.deliver("history", lambda found: taken.extend(found) or [])
+    assert taken == [decision.model_copy(update={"author_id": None}) for decision in made]
+    assert len(taken) == 2 and "ann" not in desk.stored()
 
 
 def test_erasure_holds_for_a_comment_that_has_yet_to_arrive(desk):
@@ -229,6 +288,18 @@ def test_text_expires_though_douse_is_not_running(redis_url):
     time.sleep(0.05)
     assert desk.queue.figures() == (0, 0, 0, {"dropped|expiry": 1}, {})
     assert all(desk.client.ttl(key) > 0 for key in desk.keys().values())
+
+
+def test_an_edit_does_not_prolong_an_earlier_text(redis_url):
+    desk = Desk(redis_url, DOUSE_DESK__RETENTION="2s")
+    desk.add(comment("1", MILD))
+    assert desk.rule(desk.peek()[0], "uphold") == "done"
+
+    def edit():
+        desk.add(comment("1", f"{BAD} {uuid.uuid4().hex}"))
+        return MILD not in desk.stored()
+
+    wait_for(edit, "the first text to expire", 10)
 
 
 def test_the_feed_repeats_until_taken_and_keeps_what_is_not(desk):
@@ -264,13 +335,22 @@ def test_it_works_on_the_demos_redis():
         work_through(Desk(url))
 
 
-def test_its_keys_share_one_slot_of_a_cluster(tmp_path):
-    require("redis-server")
-    options = ("--cluster-enabled", "yes", "--cluster-port", free_port())
-    with RedisServer(tmp_path, *options) as server, redis.Redis.from_url(server.url) as node:
-        node.execute_command("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
-        wait_for(lambda: b"state:ok" in node.execute_command("CLUSTER", "INFO"), "the cluster")
-        desk = Desk(server.url.replace("redis:", "redis+cluster:"), DOUSE_REDIS__REPLICAS="0")
+def test_a_cluster_loses_nothing_while_the_desks_slot_moves(tmp_path):
+    require("redis-server"), require("redis-cli")
+    with RedisCluster(tmp_path, replicas=0, node_timeout_ms=60_000) as cluster:
+        desk, slot = Desk(cluster.url, DOUSE_REDIS__REPLICAS="0"), key_slot(b"desk")
         work_through(desk)
-        keys = node.keys()
-        assert len({node.execute_command("CLUSTER", "KEYSLOT", key) for key in keys}) == 1
+        desk.add(comment("before", MILD, "cy"))
+        target, other, source = sorted(cluster.nodes, key=lambda node: ask(node, "DBSIZE"))
+        assert ask(other, "DBSIZE") == 0
+        source_id, target_id = (ask(node, "CLUSTER", "MYID") for node in (source, target))
+        ask(target, "CLUSTER", "SETSLOT", slot, "IMPORTING", source_id)
+        ask(source, "CLUSTER", "SETSLOT", slot, "MIGRATING", target_id)
+        for key in ask(source, "CLUSTER", "GETKEYSINSLOT", slot, 1000):
+            with pytest.raises(HistoryUnavailable):
+                desk.add(comment("during", MILD, "cy"))
+            ask(source, "MIGRATE", "127.0.0.1", target.port, key, 0, 30_000)
+        for node in (target, source, other):
+            ask(node, "CLUSTER", "SETSLOT", slot, "NODE", target_id)
+        desk.add(comment("during", MILD, "cy"))
+        assert desk.ids() == ["before", "during"] and len(desk.queue.feed.read().decisions) == 1
