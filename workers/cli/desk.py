@@ -35,7 +35,7 @@ def revoke(name: str) -> None:
 @desk.command("list")
 def list_moderators() -> None:
     """Print the moderators who have a token."""
-    for name in sorted(Tokens(*_open()).digests()):
+    for name in Tokens(*_open()).names():
         print(name)
 
 

@@ -8,14 +8,16 @@ const UNSENT = `douse/unsent/${encodeURIComponent(me)}/`;
 const DONE = { uphold: "Upheld", pardon: "Pardoned", skip: "Skipped", undo: "Undone" };
 const PAUSED = "Paused while you were away. Press a key, or tap, to go on.";
 const HELD = "The rest are with other moderators, or skipped until you reload.";
+const OFFLINE = "No connection. Rulings kept in this browser until it is back:";
 const IN_HAND = 2; // The card on show, and the next.
 const POLL_MS = 3000;
 const IDLE_MS = 10 * 60 * 1000; // After this, the cards in hand are left for others to take.
+const REACTION_MS = 700; // A ruling this soon after a card was replaced was meant for the old one.
 
 let hand = [];
 let skipped = [];
 const past = [];
-let lastInput = Date.now(), lastRuling = 0, syncing = false, again = false, offline = false;
+let lastInput = Date.now(), lastRuling = 0, lastReplaced = 0, syncing = false, again = false;
 
 async function post(path, body) {
   const response = await fetch(`/desk/${path}`, {
@@ -25,8 +27,8 @@ async function post(path, body) {
     keepalive: true,
     signal: AbortSignal.timeout(30000),
   });
-  const reply = await response.json();
   if (response.status === 401 && me) location.reload();
+  const reply = await response.json();
   if (!response.ok) throw Object.assign(new Error(reply.error.message), { code: response.status });
   return reply;
 }
@@ -34,9 +36,15 @@ async function post(path, body) {
 const unsent = () => Object.keys(localStorage).filter((name) => name.startsWith(UNSENT)).sort();
 const claims = (items) => Object.fromEntries(items.map(({ key, digest }) => [key, digest]));
 const view = () => Object.fromEntries(new FormData($("#view")));
+const nameOf = (card) => card.querySelector(".facts > :last-child").textContent;
+
+// A screen reader would announce the same words again.
+function say(selector, words) {
+  if ($(selector).textContent !== words) $(selector).textContent = words;
+}
 
 function rule(card, decision, label) {
-  const ruling = { ...card.dataset, tab, request_id: randomId(), decision, label };
+  const ruling = { ...card.dataset, tab, request_id: randomId(), decision, label, about: nameOf(card) };
   lastRuling = Math.max(Date.now(), lastRuling + 1);
   const name = `${UNSENT}${lastRuling}/${tab}`;
   localStorage.setItem(name, JSON.stringify({ ...ruling, overrule: !$("#stage") }));
@@ -44,9 +52,11 @@ function rule(card, decision, label) {
 
 async function sendRulings() {
   for (let name; ([name] = unsent()).length; localStorage.removeItem(name)) {
-    await post("rule", JSON.parse(localStorage.getItem(name))).catch((error) => {
+    const ruling = JSON.parse(localStorage.getItem(name));
+    if (!ruling) continue; // Another tab has just sent it.
+    await post("rule", ruling).catch((error) => {
       if (![400, 409].includes(error.code)) throw error;
-      $("#problem").textContent = error.message;
+      say("#problem", `Your ruling on ${ruling.about} was not recorded. ${error.message}`);
     });
   }
 }
@@ -60,7 +70,8 @@ async function refill() {
   const reply = await post("hold", { tab, view: view(), want, keep, skipped });
   if (asked !== JSON.stringify(view())) return;
   if (reply.lost.includes(hand[0]?.dataset.key)) {
-    $("#problem").textContent = "That comment was edited, erased or taken by someone else.";
+    say("#problem", "That comment was edited, erased or taken by someone else.");
+    lastReplaced = Date.now();
   }
   hand = hand.filter((card) => !reply.lost.includes(card.dataset.key));
   again ||= reply.lost.length > 0;
@@ -82,12 +93,9 @@ async function sync() {
       await sendRulings();
       if ($("#stage")) await refill();
     }
-    if (offline) $("#problem").textContent = "";
-    offline = false;
+    say("#offline", "");
   } catch {
-    const notice = `No connection. Rulings kept in this browser until it is back: ${unsent().length}.`;
-    if ($("#problem").textContent !== notice) $("#problem").textContent = notice;
-    offline = true;
+    say("#offline", `${OFFLINE} ${unsent().length}.`);
   }
   syncing = false;
 }
@@ -98,7 +106,7 @@ function veil(within) {
 
 function show(whyEmpty = "") {
   const [card] = hand;
-  if ($("#empty").textContent !== whyEmpty) $("#empty").textContent = whyEmpty;
+  say("#empty", whyEmpty);
   $("#empty").hidden = Boolean(card) || !whyEmpty;
   const isChoosing = document.activeElement.closest("#view, header");
   if (!card && whyEmpty && document.activeElement === document.body) $("#empty").focus();
@@ -125,6 +133,7 @@ function act(button) {
     return sync();
   }
   if (!(action === "undo" ? past : hand).length) return;
+  if (action !== "undo" && Date.now() - lastReplaced < REACTION_MS) return;
   const { card, action: undone } = action === "undo" ? past.pop() : { card: hand.shift() };
   const { key } = card.dataset;
   if (undone) hand = [card, ...hand.filter((held) => held.dataset.key !== key)];
@@ -133,18 +142,15 @@ function act(button) {
   if (action === "skip") skipped = [...skipped.slice(-999), key];
   else if (undone === "skip") skipped = skipped.filter((other) => other !== key);
   else rule(card, action, label);
-  $("#status").textContent = `${DONE[action]}: ${card.querySelector(".facts > :last-child").textContent}`;
-  if (!offline) $("#problem").textContent = "";
+  say("#status", `${DONE[action]}: ${nameOf(card)}`);
+  say("#problem", "");
   show();
   sync();
 }
 
-function signIn(token) {
-  post("sign-in", { token }).then(
-    () => location.reload(),
-    (error) => ($("#problem").textContent = error.message),
-  );
-}
+const postAndReload = (path, body) =>
+  post(path, body).then(() => location.reload(), (error) => say("#problem", error.message));
+const signIn = (token) => postAndReload("sign-in", { token });
 
 // A link's token is in its fragment, which reaches no server's log. It must not stay in history.
 function followLink() {
@@ -160,7 +166,7 @@ if (me) {
     box.checked = JSON.parse(localStorage.getItem(`douse/${box.id}`) ?? box.checked);
     box.onchange = () => (localStorage.setItem(`douse/${box.id}`, box.checked), veil(document));
   }
-  $("#sign-out").onclick = () => sendRulings().then(() => post("sign-out", {})).then(() => location.reload());
+  $("#sign-out").onclick = () => sendRulings().catch(() => {}).then(() => postAndReload("sign-out", {}));
   addEventListener("click", ({ target }) => {
     if (target.closest("[data-do]")) act(target.closest("[data-do]"));
     if (!target.closest("details")) $("details").open = false;

@@ -47,8 +47,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _REFUSED = {
-    "gone": "That comment has been edited or erased, so your ruling was not recorded.",
-    "ruled": "Another moderator ruled on that comment first, so theirs stands.",
+    "gone": "It has been edited or erased.",
+    "ruled": "Another moderator ruled on it first.",
 }
 _TEMPLATES = Environment(
     loader=FileSystemLoader(_HERE), autoescape=True, undefined=StrictUndefined, auto_reload=False

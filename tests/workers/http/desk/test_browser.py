@@ -144,9 +144,27 @@ def test_an_idle_tab_frees_its_item(door, sign_in):
 def test_an_edit_replaces_the_item_on_show(door, sign_in):
     door.record("edits", "idiot")
     page = sign_in(door, "edits", "community=edits")
+    page.clock.set_fixed_time(now := time.time())
     door.record("edits", "moron")
     expect(page.locator(".text")).to_have_text("moron")
     expect(page.get_by_role("alert")).to_contain_text("edited")
+    page.keyboard.press("u")  # It was meant for the text that was there a moment ago.
+    page.clock.set_fixed_time(now + 2)
+    page.keyboard.press("p")
+    assert [d["decision"] for d in wait_for(lambda: door.feed("edits"), "a ruling")] == ["pardon"]
+
+
+def test_a_ruling_that_came_second_is_reported_after_an_outage(door, sign_in):
+    door.record("late", "idiot")
+    page = sign_in(door, "late", "community=late")
+    page.context.set_offline(True)
+    page.keyboard.press("u")
+    expect(page.get_by_role("alert")).to_contain_text("No connection")
+    door.post("/v1/decisions", {"id": "1", "community": "late", "decision": "pardon"})
+    page.context.set_offline(False)
+    expect(page.locator("#empty")).to_have_text("All clear.")
+    assert "Another moderator ruled" in page.inner_text("#problem")
+    assert "comment 1" in page.inner_text("#problem")
 
 
 def test_text_stays_text_and_fits_a_phone(door, sign_in):
@@ -213,3 +231,16 @@ def test_signing_in_and_out_and_being_revoked(door, sign_in):
         page.wait_for_selector(lands_on)
     door.tokens.revoke("guest")
     expect(page.get_by_label("Your token")).to_be_visible()
+
+
+def test_a_ruling_that_cannot_be_sent_does_not_stop_a_sign_out(door, sign_in):
+    door.record("leaving", "idiot")
+    page = sign_in(door, "leaving", "community=leaving")
+    page.route("**/desk/rule", lambda route: route.abort())
+    page.keyboard.press("u")
+    page.click("summary")
+    page.get_by_role("button", name="Sign out").click()
+    page.get_by_label("Your token").fill(door.tokens.issue("leaving"))
+    page.unroute("**/desk/rule")
+    page.keyboard.press("Enter")
+    wait_for(lambda: door.feed("leaving"), "the ruling")

@@ -2,7 +2,11 @@ import json
 import re
 
 import pytest
+import redis
+from itsdangerous import URLSafeTimedSerializer
+from jsonschema import validate
 
+from douse.workers.core.review import tokens
 from support.desk import DeskDoor
 from support.tools import wait_for
 
@@ -62,6 +66,25 @@ def test_only_a_moderator_on_the_desks_own_page_sees_text(door):
     assert door.post("/desk/rule", {"tab": "*"}, **mine).status == 400
 
 
+def test_a_copy_of_redis_opens_no_session(door, redis_url):
+    mine = session(door, door.tokens.issue("copied"), "copied")
+    assert hold(door, mine, "none").status == 200
+    key = f"douse:{door.env['DOUSE_NAMESPACE']}:{{desk}}:tokens"
+    stored = redis.Redis.from_url(redis_url).hget(key, "copied").decode().split()
+    for secret in stored:
+        assert door.post("/desk/sign-in", {"token": secret}, **mine).status == 401
+        for content in (*stored, "copied"):
+            forged = {"Cookie": f"douse_desk={URLSafeTimedSerializer(secret).dumps(content)}"}
+            assert hold(door, mine | forged).status == 401
+
+
+def test_a_session_ends(door, monkeypatch):
+    opened = door.tokens.open_session(door.tokens.issue("brief"))
+    assert door.tokens.moderator_of(opened) == "brief"
+    monkeypatch.setattr(tokens, "SESSION_SECONDS", -1)
+    assert door.tokens.moderator_of(opened) is None
+
+
 def test_only_recorded_comments_are_queued_and_any_decision_closes_one(door):
     mine = session(door, door.tokens.issue("mod"), "mod")
     door.post("/v1/moderate", {"id": "draft", "text": "idiot", "community": "doors"})
@@ -114,6 +137,8 @@ def test_behind_a_proxy_and_through_an_outage_rulings_reach_the_feed(own_redis, 
         page = door.get("/v1/rulings", **KEY).body
         assert [(d["id"], d["moderator"]) for d in page["decisions"]] == [("1", "mod")]
         assert [e["new_level"] for e in page["escalations"]] == ["warn"]
+        components = door.get("/openapi.json").body["components"]
+        validate(page, {"$ref": "#/components/schemas/Rulings", "components": components})
         empty = {"decisions": [], "escalations": [], "cursor": page["cursor"]}
         assert door.get(f"/v1/rulings?cursor={page['cursor']}", **KEY).body == empty
         assert door.get("/v1/rulings?cursor=soon", **KEY).status == 400
