@@ -73,10 +73,13 @@ def short_texts(rows: int) -> Iterator[str]:
 
 
 def resident_megabytes(pid: int) -> float:
-    with suppress(OSError):
-        pages = int(Path(f"/proc/{pid}/statm").read_text().split()[1])
+    """Without mapped files. Pages that forked processes share count once."""
+    with suppress(OSError, IndexError):
+        own = (
+            int(Path(f"/proc/{pid}/smaps_rollup").read_text().split("Pss_Anon:")[1].split()[0])
+            / 1024
+        )
         children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        own = pages * os.sysconf("SC_PAGE_SIZE") / 2**20
         return own + sum(resident_megabytes(int(child)) for child in children)
     return 0
 

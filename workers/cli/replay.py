@@ -138,6 +138,7 @@ def _to_kafka(
 ) -> None:
     variables = {} if live else own_variables(settings, name)
     settings = load_settings(variables)
+    inputs.open()
     rejects = Path(f"{name}.rejects.jsonl")
     if rejects.exists():
         check_outputs([rejects], inputs.paths, force=force)

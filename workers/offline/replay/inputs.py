@@ -22,8 +22,10 @@ class Inputs:
         self.dumps: list[DumpSummary] = []
         self._notes: list[str] = []
         self.labels: set[str] = set()
-        # A wrong format or column in the first dump stops the replay before it writes anything.
-        self._dump = self._open(paths[0])
+
+    def open(self) -> None:
+        """Call it first: a wrong format or column then stops a replay before it writes anything."""
+        self._dump = self._open(self.paths[0])
 
     def rows(self, rejects: Path) -> Iterator[Row]:
         """`rejects` is made only if a row is rejected."""

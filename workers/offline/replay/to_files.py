@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -42,7 +42,12 @@ def replay_to_files(
 ) -> ReplaySummary:
     rules = settings.rules and load_rules(settings.rules)
     effects = RuleEffects(rules.rules if rules else ())
-    with _holding(files.work, resume=resume), scratch_database() as database:
+    with ExitStack() as stack:
+        # Forked first, the processes keep no copy of what the dump's reader holds.
+        pool = stack.enter_context(closing(ScorerPool(settings, files.work, jobs)))
+        inputs.open()
+        stack.enter_context(_holding(files.work, resume=resume))
+        database = stack.enter_context(scratch_database())
         drafts = Files.beside(files.work / f"draft{files.verdicts.suffix}")
         drafts.rejects.unlink(missing_ok=True)
         started_at = _first_start(files.work)
@@ -50,7 +55,7 @@ def replay_to_files(
         parts: list[Path] = []
         model: Any = None
         undated = reused = 0
-        with closing(ScorerPool(settings, files.work, jobs)) as pool, progress("Scoring") as update:
+        with closing(pool), progress("Scoring") as update:
             for assessed in pool.assess(inputs.rows(drafts.rejects)):
                 part, model, rules_digest, was_scored = assessed
                 if rules and rules_digest != rules.digest:
