@@ -13,6 +13,8 @@ from ..findings import Match
 from ..policy import loose_name
 from ..prepare.links import Link, as_host, find_links, find_mentions
 
+_LONGEST_HOST = 255
+
 
 class Passage:
     """A text to judge. Its links and mentions are found only if a rule asks."""
@@ -115,13 +117,14 @@ class Conditions:
 def as_domain(entry: str) -> str:
     """Raises ValueError."""
     domain = as_host(entry.strip().removeprefix("*").removeprefix("."))
-    if not re.fullmatch(r"[\w-]+(?:\.[\w-]+)*", domain):
+    if not re.fullmatch(r"[\w\u0900-\u0e7f-]+(?:\.[\w\u0900-\u0e7f-]+)*", domain):
         raise ValueError("a domain is written as example.com, with no scheme or path")
     return domain.removeprefix("www.")
 
 
 def _listed(host: str, domains: Mapping[str, str]) -> str | None:
     """The entry for the host, or for a domain that it is under."""
+    host = host[-_LONGEST_HOST:]
     while domains and host:
         if host in domains:
             return domains[host]
