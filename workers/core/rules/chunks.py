@@ -23,14 +23,21 @@ class UsualWords:
         self._index = WordIndex(words)
 
     def others(self, texts: Sequence[str]) -> tuple[list[bytes], list[int]]:
-        """The other chunks and a few usual ones, with the index of the text that each is in."""
+        """The other chunks and a few usual ones, with the index of the text that each is in.
+
+        Chunks with only a punctuation mark between them also come as one, with a space for it.
+        """
         encoded = [text.encode() for text in texts]
-        line = b" ".join([b"", *encoded, b" " * PADDING]).translate(_AS_CHUNKS)
+        written = b" ".join([b"", *encoded, b" " * PADDING])
+        line = written.translate(_AS_CHUNKS)
         blank = np.frombuffer(line, np.uint8) == ord(" ")
         edges = (blank[1:] != blank[:-1]).nonzero()[0] + 1
         starts, ends = edges[::2], edges[1::2]
         _, others = self._index.find(Folded(bytearray(line), starts, ends - starts))
-        starts, ends = starts[others], ends[others]
+        linked = (np.frombuffer(written, np.uint8)[ends] > ord(" ")) & ~blank[ends + 1]
+        runs = np.diff(linked, prepend=False).nonzero()[0]
+        starts = np.concatenate([starts[others], starts[runs[::2]]])
+        ends = np.concatenate([ends[others], ends[runs[1::2]]])
         text_ends = np.cumsum([len(text) + 1 for text in encoded])
         chunks = [
             line[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)

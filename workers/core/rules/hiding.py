@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from ahocorasick import Automaton
 
 from ....schemas.rules import Rule
-from .spelling import CharacterMap, is_spaced_letter
-
-_LONGEST_WILDCARD = 20
+from .spelling import CharacterMap, splits_word
 
 
 class Hider:
-    """Only as they are listed, in any case: whoever disguises a word means something by it."""
+    """Only as they are listed, in any case: whoever disguises a word means something by it.
+
+    What a `*` stands for stays in sight, or any insult could hide there.
+    """
 
     def __init__(self, rule: Rule) -> None:
         self._words, self._exceptions = _automaton(rule.words), _automaton(rule.except_words)
@@ -42,18 +43,11 @@ def _automaton(entries: Sequence[str]) -> Automaton:
 def _find(automaton: Automaton, text: str) -> Iterator[tuple[int, int, str]]:
     for last, entries in automaton.iter(text) if len(automaton) else ():
         for length, entry in entries:
-            start = _word_edge(text, last + 1 - length, -1, entry[0] == "*")
-            end = _word_edge(text, last + 1, 1, entry[-1] == "*")
-            if start is not None and end is not None:
+            start, end = last + 1 - length, last + 1
+            if (entry[0] == "*" or not splits_word(text, start)) and (
+                entry[-1] == "*" or not splits_word(text, end)
+            ):
                 yield start, end, entry
-
-
-def _word_edge(text: str, at: int, step: int, wildcard: bool) -> int | None:
-    """`at` if it splits no word. A wildcard moves on to where the word ends."""
-    for edge in range(at, at + step * (1 + _LONGEST_WILDCARD * wildcard), step):
-        if not (0 < edge < len(text) and all(map(is_spaced_letter, text[edge - 1 : edge + 1]))):
-            return edge
-    return None
 
 
 def _fold(character: str) -> str:

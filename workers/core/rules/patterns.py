@@ -10,7 +10,7 @@ from .spelling import CharacterMap, is_spaced_letter
 
 _OPTIONS = re2.Options()
 _OPTIONS.case_sensitive = _OPTIONS.log_errors = False
-_LETTERS = r"\pL\pN\pM_"
+_IN_CLASS = {r"\w": r"\pL\pN\pM_", r"\W": r"\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Po}\pS\pZ\pC"}
 _QUOTED = re.compile(r"\\Q(.*?)(?:\\E|\Z)|\\.", re.DOTALL)
 _ESCAPE = r"\\(?:[pPx]\{[^}]*\}|[pP].|x..|[0-7]{1,3}|.)"
 _PIECE = re.compile(
@@ -20,6 +20,7 @@ _PIECE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _HAS_OTHER_LETTERS = re.compile(r"[^\W\0-\x7f]").search
+_NAMES_NON_ASCII = re.compile(r"[^\0-\x7f]|\\[xp]").search
 
 
 def escaped(text: str) -> str:
@@ -52,6 +53,8 @@ class PatternSet:
 
     def __init__(self, patterns: Sequence[str]) -> None:
         self._filter = re2.Filter()
+        # These may name what `unstyled` changes: a full-width colon, ❤️ or the Thai vowel in น้ำ.
+        self._literal = {n for n, pattern in enumerate(patterns) if _NAMES_NON_ASCII(pattern)}
         try:
             for pattern in patterns:
                 self._filter.Add(pattern, _OPTIONS)
@@ -71,7 +74,12 @@ class PatternSet:
         return {index: sorted(numbers) for index, numbers in enumerate(found) if numbers}
 
     def _match_other(self, text: str) -> list[int] | None:
-        text = unstyled(text)
+        found = self._match(plain := unstyled(text))
+        if self._literal and plain != text:
+            return [*self._literal.intersection(self._match(text) or ()).union(found or ())]
+        return found
+
+    def _match(self, text: str) -> list[int] | None:
         if not (self._framed and _HAS_OTHER_LETTERS(text)):
             return self._filter.Match(text)
         if not (numbers := self._filter.Match(text, potential=True)):
@@ -100,7 +108,7 @@ def _framed_piece(found: re.Match[str]) -> str:
     if piece in (r"\w", r"\W"):
         return "(?s:w..)" if piece == r"\w" else r"(?s:[\n-]..)"
     if piece[0] == "[":
-        piece = re.sub(_ESCAPE, lambda e: _LETTERS if e[0] == r"\w" else e[0], piece)
+        piece = re.sub(_ESCAPE, lambda e: _IN_CLASS.get(e[0], e[0]), piece)
     return f"(?:{_FRAME}{piece}{_FRAME})"
 
 

@@ -1,6 +1,7 @@
 """Reads texts through disguises, and quickly passes over those that hold no listed word."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import compress, filterfalse
@@ -8,6 +9,7 @@ from itertools import compress, filterfalse
 from ....models.folder import read_model
 from ....models.loading import model_folder
 from ....models.text.characters import FOREIGN, characters
+from ....models.text.language import detect
 from ....models.text.lexicon import COMMON, LEET
 from ....models.text.undisguise import Undisguiser, unstyled
 from ....models.text.vocabulary import Vocabulary
@@ -21,12 +23,14 @@ _IS_LETTER = re.compile(_LETTER, re.IGNORECASE).fullmatch
 _STRETCHED = re.compile(r"(.)\1\1").search
 _HAS_ASCII = re.compile("[a-z0-9@*]").search
 _HAS_LETTER = re.compile("[a-z]").search
+_HAS_APOSTROPHE = re.compile("['’]").search
 _IS_PLAIN = re.compile("[a-z]+").fullmatch
 _MASKED = re.compile(r"[a-z][*#%]++(?!\d)|\x03").search
 _UNMARKED = str.maketrans("", "", "*_~`'")
 _FOREIGN = FOREIGN.encode("latin-1")
 _JOINED = 16
 """A shorter word is never split, or `Penistone` would be."""
+_MOST_SPLIT_WORDS = 20
 _CACHED_CHUNKS = 200_000
 _LONGEST_CACHED = 60
 
@@ -64,7 +68,7 @@ class Reader:
         self._usual = UsualWords([*filterfalse(is_anchored, ["a", "i", *plain]), " "])
         self._readings: dict[bytes, str] = {}
         self._notable: dict[bytes, bool] = {}
-        """True for a chunk that is anchored, and False for a lone letter."""
+        """True for a chunk that is anchored or split, and False for a lone letter."""
 
     def read(self, texts: Sequence[str]) -> Iterator[tuple[int, str]]:
         """The index and the words of each text that an entry may match."""
@@ -75,23 +79,46 @@ class Reader:
         chunks, owners = self._usual.others(texts)
         new = set(filterfalse(readings.__contains__, chunks))
         self._learn(new)
-        anchored: dict[int, bool] = {}
+        noted: dict[int, dict[bytes, bool]] = defaultdict(dict)
         places = compress(zip(owners, chunks, strict=True), map(notable.__contains__, chunks))
         for index, chunk in places:
-            anchored[index] = anchored.get(index) or notable[chunk]
-        for index, is_anchored in anchored.items():
+            noted[index][chunk] = notable[chunk]
+        for index, own_notable in noted.items():
             own = chunks_of(texts[index])
-            if is_anchored or _SPACED.search(f" {b' '.join(own).decode().lower()} "):
-                words = " ".join([readings.get(chunk, chunk.decode()) for chunk in own])
-                yield index, with_letters_joined(" ".join(words.split()), self._join)
+            if any(own_notable.values()) or _SPACED.search(f" {b' '.join(own).decode().lower()} "):
+                yield index, self._words(texts[index], own, own_notable)
         for chunk in new:
             if len(chunk) > _LONGEST_CACHED:
                 del readings[chunk]
                 notable.pop(chunk, None)
 
+    def _words(self, text: str, chunks: Sequence[bytes], notable: Collection[bytes]) -> str:
+        """If symbols split a listed word, the words come twice: as they are, and with it whole."""
+        readings = self._readings
+        swapped = {chunk for chunk in notable if _is_swap(chunk.decode(), readings[chunk])}
+        # Only English words are known, and `tiro` is no disguise of `trio`.
+        if swapped and detect(text).language in (None, "en"):
+            swapped.clear()
+        read = [c.decode() if c in swapped else readings.get(c, c.decode()) for c in chunks]
+        words = whole = f" {' '.join(' '.join(read).split())} "
+        split = [readings[chunk] for chunk in notable if self._is_split(chunk)]
+        for pieces in split[:_MOST_SPLIT_WORDS]:
+            whole = whole.replace(f" {pieces} ", f" {pieces.replace(' ', '')} ")
+        return with_letters_joined((f"{words}.{whole}" if split else words).strip(), self._join)
+
+    def _is_split(self, chunk: bytes) -> bool:
+        """As `gro.bnik` is, but not `pen.is` or `l'oser`."""
+        words = self._readings[chunk]
+        whole = words.replace(" ", "")
+        if whole == words or len(whole) < 4 or unaccented(whole) not in self._listed:
+            return False
+        rank = english().rank
+        common = all(len(word) > 1 and rank.get(word, COMMON) < COMMON for word in words.split())
+        return not (common or _HAS_APOSTROPHE(chunk.decode()))
+
     def _join(self, letters: str) -> str:
         word = as_words(letters[::2])
-        if len(word) < 4 or word in self._known:
+        if len(word) < 4 or unaccented(word) in self._known:
             return word
         return as_words(*self._undisguise([letters]))
 
@@ -100,7 +127,11 @@ class Reader:
         for chunk in chunks:
             text = chunk.decode()
             plain = text if chunk.isalnum() else as_words(text)
-            if self._may_be_disguised(text, plain):
+            if " " in text:  # Each of its pieces is also a chunk.
+                self._readings[chunk] = plain
+                if self._is_split(chunk):
+                    self._notable[chunk] = True
+            elif self._may_be_disguised(text, unaccented(plain)):
                 suspects.append((chunk, text, plain))
             else:
                 self._note(chunk, plain)
@@ -111,8 +142,8 @@ class Reader:
 
     def _fit(self, words: str) -> int:
         """How well a reading fits the entries. One long word counts for more than its pieces."""
-        listed, is_anchored = self._listed, self._is_anchored
-        return sum(len(word) ** 2 for word in words.split() if word in listed or is_anchored(word))
+        listed, is_anchored, tokens = self._listed, self._is_anchored, unaccented(words).split()
+        return sum(len(word) ** 2 for word in tokens if word in listed or is_anchored(word))
 
     def _may_be_disguised(self, text: str, plain: str) -> bool:
         """As a listed word. This spares most chunks the Undisguiser, which takes far longer."""
@@ -144,10 +175,14 @@ class Reader:
 
     def _note(self, chunk: bytes, reading: str) -> None:
         self._readings[chunk] = reading
-        if self._is_anchored(reading):
+        if self._is_anchored(reading) or (" " in reading and self._is_split(chunk)):
             self._notable[chunk] = True
         elif len(reading) == 1 and _IS_LETTER(reading):
             self._notable[chunk] = False
+
+
+def _is_swap(written: str, reading: str) -> bool:
+    return written != reading and sorted(written) == sorted(reading)
 
 
 def _anagram(word: str) -> str:

@@ -14,7 +14,7 @@ from ..prepare.links import hrefs_of
 from .conditions import Conditions, Passage
 from .hiding import Hider
 from .search import Search
-from .spelling import is_spaced_letter
+from .spelling import splits_word
 from .tallies import tally_for
 
 _NONE: dict[int, str] = {}
@@ -116,7 +116,7 @@ class RuleSet:
     def _shortest(self, number: int, text: str) -> Span:
         """Found by bisection, as undoing disguises keeps no offsets."""
         # Cutting a word could make a match of its half.
-        cuts = [i for i in range(len(text) + 1) if not _is_inside_word(text, i)]
+        cuts = [i for i in range(len(text) + 1) if not splits_word(text, i, "@$*/")]
         last = bisect_left(cuts, True, key=lambda end: self.matches_text(number, text[:end]))
         end = cuts[min(last, len(cuts) - 1)]
         lost = bisect_left(
@@ -144,8 +144,3 @@ def _matches(
             # As for a threshold: a quote is no strike, but no hiding place either.
             match = conditions.match_text(whole)
             yield from [match._replace(action="review", quoted=True)] if match else ()
-
-
-def _is_inside_word(text: str, index: int) -> bool:
-    pair = text[max(index - 1, 0) : index + 1]
-    return len(pair) == 2 and all(is_spaced_letter(c) or c in "@$*/" for c in pair)

@@ -17,6 +17,8 @@ UNSPACED = (
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
 # Control characters, and the optional vowel points of Hebrew and Arabic.
 _UNREAD = re.compile("[\0-\x08\x0e-\x1f\x7f\u0591-\u05bd\u05c1\u05c2\u064b-\u0652]")
+_ALWAYS_FOLDED = dict(zip("ёæœأإآ", ["е", "ae", "oe", *"ااا"], strict=True))
+"""Letters that people write either way."""
 _SHORT = 3
 """A word of up to this length keeps its accents: `ano` is not `año`, nor `bi` `bị`."""
 
@@ -43,6 +45,12 @@ def is_spaced_letter(character: str) -> bool:
     return is_letter(character) and not _IS_UNSPACED(character)
 
 
+def splits_word(text: str, at: int, symbols: str = "") -> bool:
+    """Whether a cut before `text[at]` is inside a word, which may hold `symbols`."""
+    pair = text[max(at - 1, 0) : at + 1]
+    return len(pair) == 2 and all(is_spaced_letter(c) or c in symbols for c in pair)
+
+
 def as_words(text: str) -> str:
     """Without punctuation. Each character of an unspaced script is a token."""
     return _spell(text, _WORDS)
@@ -54,32 +62,43 @@ def as_symbols(text: str) -> str:
 
 
 def unaccented(text: str) -> str:
-    return text.translate(_UNACCENTED)
+    """At the same length."""
+    return text if text.isascii() else text.translate(_UNACCENTED)
+
+
+def accents_agree(written: str, listed: str) -> bool:
+    """For words that differ only in accents. `buổi` is not `buồi`, but `buoi` may be."""
+    return all(
+        have == want or (len(want) > _SHORT and (want.isascii() or _drops_accents(have, want)))
+        for have, want in zip(written.split(), listed.split(), strict=True)
+    )
+
+
+def _drops_accents(written: str, listed: str) -> bool:
+    return all(have in (want, unaccented(want)) for have, want in zip(written, listed, strict=True))
 
 
 def _spell(text: str, table: CharacterMap) -> str:
     if text.isascii():
         return " ".join(text.lower().replace("n't", "nt").translate(table).split())
     text = unstyled(unstyled(text).casefold()).replace("’", "'").replace("n't", "nt")
-    tokens = text.translate(table).split()
-    return " ".join([unaccented(token) if len(token) > _SHORT else token for token in tokens])
+    return " ".join(text.translate(table).split())
 
 
 def _as_token(character: str, symbol: str) -> str:
     if _UNREAD.match(character):
         return ""
+    if unicodedata.name(character, "").startswith("GREEK"):  # Its capitals have no accents.
+        character = unicodedata.normalize("NFD", character)[0]
     if is_spaced_letter(character):
-        return character
+        return _ALWAYS_FOLDED.get(character, character)
     return f" {character} " if is_letter(character) else symbol
 
 
 def _without_accent(character: str) -> str:
-    script = unicodedata.name(character, "").partition(" ")[0]
-    if script == "LATIN" and (plain := anyascii(character).lower()).isalpha():
-        return plain
-    if script == "GREEK" or character == "ё":
-        return unicodedata.normalize("NFD", character)[0]
-    return character
+    plain = anyascii(character).lower()
+    is_latin = unicodedata.name(character, "").startswith("LATIN")
+    return plain if is_latin and len(plain) == 1 and plain.isalpha() else character
 
 
 _WORDS = CharacterMap(lambda character: _as_token(character, " "))

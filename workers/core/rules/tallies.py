@@ -13,7 +13,7 @@ from ....schemas.rules import Rate, Rule
 from ..findings import Tally
 from ..prepare.links import split_links, without_mentions
 from .conditions import Passage
-from .spelling import UNSPACED, as_words
+from .spelling import UNSPACED, as_words, unaccented
 
 _MOST_MENTIONS = 20
 _SAMPLE = 6
@@ -64,7 +64,7 @@ def samples(text: str) -> list[str]:
     Mentions and words with digits are left out, as they are what a script varies.
     """
     text, links = split_links(without_mentions(text))
-    spelled = as_words(text)
+    spelled = unaccented(as_words(text))
     words = {word for word in spelled.split() if word.isalpha() or not _HAS_DIGIT(word)}
     if not spelled.isascii():
         for run in map(str.split, _UNSPACED_RUN.findall(spelled)):

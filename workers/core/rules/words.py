@@ -13,7 +13,7 @@ from ....models.text.lexicon import COMMON
 from ....schemas.rules import Rule
 from .patterns import escaped
 from .reader import Reader, english, with_letters_joined
-from .spelling import as_symbols, as_words, is_letter, unaccented
+from .spelling import accents_agree, as_symbols, as_words, is_letter, unaccented
 
 Hits = dict[int, dict[int, str]]
 """By the index of a text, and then of a rule: the first of the rule's entries that it holds."""
@@ -43,8 +43,6 @@ def as_term(entry: str) -> Term:
         raise ValueError("* goes only at the start or the end of the whole entry")
     has_symbols = _has_symbols(spelled)
     spelled = as_symbols(core) if has_symbols else with_letters_joined(as_words(core))
-    if " " not in spelled and not (left and right):
-        spelled = unaccented(spelled)  # As the longer words are that it stands for.
     return Term(left + spelled + right, has_symbols)
 
 
@@ -64,18 +62,22 @@ class WordLists:
                 needle, has_symbols = as_term(entry)
                 if has_symbols:
                     self._symbols.add(needle, number, entry)
-                    clues.add(_clue(needle))
+                    clues.add(_clue(needle, with_words=entry.isascii()))
                     continue
                 for spelling in _spellings(needle):
                     self._words.add(spelling, number, entry)
-                    self._add_anchor(spelling)
-                listed |= dict.fromkeys(needle.split())
-                stems.update(_OPEN_END.findall(needle))
+                    self._add_anchor(unaccented(spelling))
+                listed |= dict.fromkeys(unaccented(needle).split())
+                stems.update(_OPEN_END.findall(unaccented(needle)))
             for entry in rule.except_words:
-                needle = as_term(entry).needle
-                self._words.add(needle, number, None)
+                needle, has_symbols = as_term(entry)
                 self._symbols.add(needle, number, None)
-                listed |= dict.fromkeys(needle.split())
+                # Words are found without the symbols around them, as in `Dick & Jane`.
+                if has_symbols and " " in (phrase := as_words(needle)):
+                    needle = needle.replace(needle.strip(), phrase)
+                for spelling in _spellings(needle):
+                    self._words.add(spelling, number, None)
+                listed |= dict.fromkeys(unaccented(needle).split())
         for automaton in (self._words.automaton, self._symbols.automaton, self._stems):
             automaton.make_automaton()
         self._has_stems = len(self._stems) > 0
@@ -108,6 +110,7 @@ class WordLists:
             self._stems.add_word(rarest if left and right else left + rarest + right, None)
 
     def _is_anchored(self, words: str) -> bool:
+        words = unaccented(words)
         if words in self._anchors or (" " in words and not self._anchors.isdisjoint(words.split())):
             return True
         return self._has_stems and any(self._stems.iter(f" {words} "))
@@ -122,9 +125,9 @@ def _completions(stems: Iterable[str]) -> list[str]:
     return [word for word in english().words[: 2 * COMMON] if any(automaton.iter(f" {word} "))]
 
 
-def _clue(needle: str) -> str:
-    """The longest run of its symbols, with the short words among them, which have no variants."""
-    runs = re.split(r"\S{4,}|\S*nt\b", needle)
+def _clue(needle: str, *, with_words: bool) -> str:
+    """The longest run of its symbols, and any short words among them, which have no variants."""
+    runs = re.split(r"\S{4,}|\S*nt\b" if with_words else r"[^\W_]\S*", needle)
     run = max((run for run in runs if _has_symbols(run)), key=len)
     return r"\s*".join("['’]" if token == "'" else escaped(token) for token in run.split())
 
@@ -148,18 +151,21 @@ class _Needles:
         self.automaton = Automaton()
 
     def add(self, needle: str, rule: int, entry: str | None) -> None:
-        """Without an `entry`, it is an exception."""
-        size, owners = self.automaton.get(needle, (len(needle), ()))
-        self.automaton.add_word(needle, (size, (*owners, (rule, entry))))
+        """Without an `entry`, it is an exception, whose accents must be as listed."""
+        key = unaccented(needle)
+        self.automaton.add_word(key, (*self.automaton.get(key, ()), (needle, rule, entry)))
 
     def find(self, tokens: str) -> dict[int, str]:
         """By rule, its first entry that lies inside none of its exceptions."""
         text = f" {tokens} "
         found: dict[int, list[tuple[int, int, str]]] = defaultdict(list)
         excepted: dict[int, list[tuple[int, int]]] = defaultdict(list)
-        for last, (size, owners) in self.automaton.iter(text):
-            start = last - size + 1
-            for rule, entry in owners:
+        for last, owners in self.automaton.iter(unaccented(text)):
+            for needle, rule, entry in owners:
+                start = last - len(needle) + 1
+                written = text[start : last + 1]
+                if written != needle and not (entry and accents_agree(written, needle)):
+                    continue
                 if entry is None:
                     excepted[rule].append((start, last))
                 else:

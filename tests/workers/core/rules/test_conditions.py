@@ -24,17 +24,42 @@ TRUST = rule('tags = ["staff"]', "allow", "trusted")
         ("[good](https://evil.com:8080/?u=good.com)", ["evil.com"]),
         (
             "http://bücher.de ｅｖｉｌ．ｃｏｍ 看spam.com吧",
-            ["xn--bcher-kva.de", "evil.com", "spam.com"],
+            ["bücher.de", "evil.com", "spam.com"],
         ),
         ("wait...spam.com http://192.0.2.1/x", ["spam.com", "192.0.2.1"]),
         ("setup.py yes.it is node.js/react 3.14 e.g. ann@mail.example.com", []),
-        ("a." * 50_000 + " " + "http://" * 10_000 + " " + "a" * 50_000, None),
+        ("a." * 50_000 + " " + "http:/" * 10_000 + " " + "a" * 50_000, []),
+        (
+            "äok.org оk.org пример.рф xn--bcher-kva.de/x",
+            ["äok.org", "оk.org", "пример.рф", "bücher.de"],
+        ),
+        ("http://a.com吧 http://b.com입니다 http://c.com。好", ["a.com", "b.com", "c.com"]),
+        (
+            "_http://a.com_ _b.com_ http://c.com...and http://d.com.Then -e.com",
+            [f"{c}.com" for c in "abcde"],
+        ),
+        ("http://ok.org。evil。com http://ok.org.рф", ["ok.org.evil.com", "ok.org.рф"]),
+        (f"http://ok.org:{'x' * 400}@evil.com http://ok.org@1234", ["evil.com", "1234"]),
+        ("[x](http://evil.com)@ok.org http://a.com,@ann", ["evil.com", "ok.org", "a.com"]),
+        ("ok.org/x,http://evil.com [x](//evil.de)", ["ok.org", "evil.com", "evil.de"]),
+        ("[http://a.com](http://a.com) [url=http://b.de]b.de[/url]", ["a.com", "b.de"]),
+        ("a." * 9 + "evil.com", ["a." * 9 + "evil.com"]),
     ],
-    ids=range(8),
+    ids=range(17),
 )
 def test_links(text, hosts):
-    found = [link.host for link in find_links(text) if link.certain]
-    assert hosts is None or found == hosts
+    assert [link.host for link in find_links(text) if link.certain] == hosts
+
+
+@pytest.mark.parametrize(
+    "href",
+    [
+        *("http://ok.org @evil.com", 'http://ok.org"@evil.com:80/', "http://ｅvil．com"),
+        *("https:evil.com", "http:/evil.com", "/\\evil.com", "\x01ht\ntp://ev\til.com"),
+    ],
+)
+def test_an_html_link_goes_where_a_browser_would_go(href):
+    assert find_links("here", [href, "/local", "#top", "mailto:a@b.com"]) == [("evil.com", True)]
 
 
 def test_mentions():
@@ -173,7 +198,12 @@ def test_hidden_words_reach_the_model_only_elsewhere(tmp_path):
 def test_hiding_takes_whole_words_and_keeps_offsets():
     hider = Hider(Rule(name="h", action="hide", words=["spawn kill*", "gank", "爆头", "*nuke"]))
     hidden, entry = hider.hide("İ Spawn-killed, ganked, GANK! 被爆头了 mininuke nukes")
-    assert (hidden, entry) == ("İ             , ganked,     ! 被  了          nukes", "spawn kill*")
+    assert (hidden, entry) == ("İ           ed, ganked,     ! 被  了 mini     nukes", "spawn kill*")
+
+
+def test_a_wildcard_hides_no_other_word(tmp_path):
+    moderator = moderator_with(tmp_path, rule("words = ['nuke*']", "hide"))
+    assert verdict(moderator, "nukeinsult=0.95")["action"] == "block"
 
 
 @pytest.mark.parametrize("shadow", [False, True])

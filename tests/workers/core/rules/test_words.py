@@ -20,7 +20,7 @@ WORDS = [
     *("c++", ".net", "a$$", "🖕", ":)", "e-mail list", "don't buy", "the rapist", "straße"),
     *("傻瓜", "バカ", "дурак", "ёлка", "μαλάκας", "कुत्ता", "ควาย", "كلب", "aptal", "1488", "u.s.a"),
 ]
-EXCEPTIONS = ["cheap pillow*", "moby dick", "傻瓜相机"]
+EXCEPTIONS = ["cheap pillow*", "moby dick", "傻瓜相机", "Dick & Jane"]
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +46,7 @@ MATCHES = {
             "gro\x01bnik",
             "G-R-O-B-N-I-K",
         ),
+        *(*("you gro.bnik!", "gr-ob-nik", "gro_bnik", "gro😀bnik", "grob·nik"),),
     ],
     "cheap pill*": [
         "cheap pills",
@@ -82,6 +83,7 @@ NEAR_MISSES = [
     *("biólogos", "bió", "bị", "artist", "año", "Penistone", "therapist", "grobniks", "grobnit"),
     *("cheap pillows", "Moby-Dick", "coins", "plan c", "c+", "the net", "ok :(", "14880", ""),
     *("傻瓜相机", "傻子吃瓜", "дураками", "कुत्ताघर", "cheap", "ambidextrous", "a r t i s t"),
+    *("cheappillows", "Dick & Jane", "the pen.is red", "gro bnik", "p'enis"),
 ]
 
 
@@ -94,6 +96,29 @@ def test_an_entry_is_found(lists, entry):
 
 def test_near_misses_are_not(lists):
     assert {text: entry for text in NEAR_MISSES if (entry := found(lists, text))} == {}
+
+
+@pytest.mark.parametrize(
+    ("entry", "exceptions", "matching", "others"),
+    [
+        ("buồi", [], ["BUỒI", "buoi"], ["buổi", "buổi sáng"]),
+        ("sik*", [], ["siktir"], ["sıkıntı", "şikayet"]),
+        ("göt*", [], ["göt", "götü"], ["gotta"]),
+        ("coño", ["cono"], ["coño", "c o ñ o"], ["cono"]),
+        ("hora", ["höra"], ["hora", "hóra"], ["höra"]),
+        ("احمق", [], ["أحمق"], []),
+        ("æ$ß", [], ["æ$ß"], []),
+        ("trio", [], ["trio", "we saw a tiro"], ["Fue sólo un tiro en la oscuridad."]),
+    ],
+)
+def test_other_languages_words_are_no_disguises(entry, exceptions, matching, others):
+    lists = Search([Rule(name="r", action="block", words=[entry], except_words=exceptions)])
+    assert [text for text in matching + others if found(lists, text)] == matching
+
+
+def test_a_split_word_is_read_both_ways():
+    rules = [Rule(name="r", action="block", words=[word]) for word in ("zork", "zorknik")]
+    assert Search(rules).find(["zork-nik"])[0] == {0: {0: "zork", 1: "zorknik"}}
 
 
 @pytest.mark.parametrize("disguise", DISGUISES)
@@ -162,6 +187,10 @@ def test_each_rule_has_its_own_exceptions():
         (r"\bw\b", "é", False),
         (r"(?-i)\b[A-Z]{3}\b", "é abc", False),
         ("free money", "ｆｒｅｅ\u00a0mo\u200bney", True),
+        (r"微信：\d+", "加微信：123", True),
+        ("น้ำ", "น้ำ", True),
+        (r"\x{200b}", "a\u200bb", True),
+        (r"\bbi\b", "bi\u00adólogos", False),
         ("(a+)+$", "a" * 100_000 + "!", False),
     ],
     ids=lambda value: json.dumps(value)[:20],
@@ -184,6 +213,8 @@ ATOMS = [
         r"[aé]",
         r"[^a]",
         r"[^\w]",
+        r"[\W_]",
+        r"[^\W\d]",
         r"(a|é\b)",
         r"\s",
         r"^",
