@@ -11,7 +11,9 @@ _LINK = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _PHRASE = re.compile(r"(?<![a-z\d])[a-z]++(?:[-_,][a-z]++(?!\d))+")
-_JOINER = re.compile("[-_,]")
+# Any address has a few words with dots between.
+_DOTTED_PHRASE = re.compile(r"(?<![a-z\d.])[a-z]++(?:[.+][a-z]++(?!\d)){4,}")
+_JOINER = re.compile("[-_,.+]")
 _COLOUR = re.compile(r"§\d|§(?P<word>[a-fk-or][a-z]*)|\x03\d{0,2}(?:,\d{1,2})?")
 _EMOJI_LETTER = re.compile(r":regional_indicator_([a-z]):")
 _EMOJI_LETTERS = re.compile(rf"{_EMOJI_LETTER.pattern}(?: ?{_EMOJI_LETTER.pattern})*")
@@ -37,7 +39,8 @@ def without_markup(text: str, known: Container[str]) -> str:
 
 def _link(known: Container[str], link: re.Match[str]) -> str:
     """A phrase that is spelled out in a link is there for anyone to read."""
-    runs = [_JOINER.split(run) for run in _PHRASE.findall(link[0].partition("?")[0].lower())]
+    path = link[0].partition("?")[0].lower()
+    runs = [_JOINER.split(run) for run in _PHRASE.findall(path) + _DOTTED_PHRASE.findall(path)]
     phrases = [words for words in runs if 2 * sum(map(known.__contains__, words)) > len(words)]
     return " ".join([" link", *map(" ".join, phrases), ""])
 

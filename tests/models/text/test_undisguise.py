@@ -26,6 +26,7 @@ undisguise = Undisguiser(Vocabulary([*MARKS, *WORDS], WORDS[-5:]))
         ("youtu.be/Fuk9a55 is good", " link  is good"),
         ("https://example.org/你是白痴", " link 你是白痴"),
         ("www.fuck-you.com/you_are_an_idiot/a1-ass", " link fuck you you are an idiot "),
+        ("http://you.are.an.idiot.com www.a.b.org", " link you are an idiot com   link "),
         ("§fuck §cyou", "fuck you"),
         ("убью_тебя_сука", None),
         ("f**k and f*ck*ng are masks, snake_case is not", None),
