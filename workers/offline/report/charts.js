@@ -40,9 +40,9 @@ function timelineChart({ unit, starts, allow, review, block }) {
     ];
   });
   const busiest = names[flagged.indexOf(top)];
-  const peak = busiest ? `Most: ${number(top)}, ${unit === "week" ? "week of " : ""}${busiest}` : "";
-  const ends = [...new Set([names[0], names.at(-1)])];
-  return chart(`Comments reviewed and blocked, by ${unit}`, marks, ends, peak);
+  const peak = busiest ? `Peak: ${number(top)} (${unit === "week" ? "week of " : ""}${busiest})` : "";
+  const ticks = [...new Set([names[0], names.at(-1)])];
+  return chart(`Comments reviewed and blocked, by ${unit}`, marks, ticks, peak);
 }
 
 function scoreChart(label, action, threshold) {

@@ -123,14 +123,15 @@ function labelTab(label) {
   };
 }
 
-function caveats({ reasons, isFloor }) {
-  const blockMoves = labels.map((x) => (state.thresholds.block[x] ?? 2) - (figures.thresholds.block[x] ?? 2));
+function caveats({ counts, reasons, isFloor }) {
+  const blockMoves = labels.map((x) => (state.thresholds.block[x] ?? 2) - (figures.replayed_block[x] ?? 2));
   const fixed = Object.entries(reasons).map(([kind, count]) => `${number(count)} for ${REASONS[kind]}`);
   const notes = [
     !sample.is_whole && `Estimated from ${number(sample.scores.length)} of the comments.`,
     fixed.length && `The reviews include ${fixed.join(", ")}.`,
     isFloor && "The reviews are a floor: authors' points change, so holds are missing. " +
       "For the full count, run douse tune --what-if with the lines below.",
+    counts.maybeHeld && `They leave out ${number(counts.maybeHeld)} that were held at first, and may still be.`,
     blockMoves.some((move) => move < 0) && "Where comments quote others, the reviews are a floor: a quote " +
       "that reaches a lower block threshold is reviewed too, and only a new replay can count those.",
     reasons.quote && blockMoves.some((move) => move > 0) &&
@@ -141,8 +142,9 @@ function caveats({ reasons, isFloor }) {
 
 function showCounts({ counts, isFloor }) {
   for (const action of RULES) {
-    const prefix = (isFloor && action === "review" ? "at least " : "") + (sample.is_whole ? "" : "≈ ");
-    const change = Math.round(counts[action]) - figures.actions[action];
+    const atLeast = isFloor && action === "review";
+    const prefix = (atLeast ? "at least " : "") + (sample.is_whole ? "" : "≈ ");
+    const change = !atLeast && Math.round(counts[action]) - figures.actions[action];
     byId(`tried-${action}`).textContent = prefix + number(counts[action]);
     byId(`share-${action}`).textContent = [
       percent(counts[action] / figures.comments, 2),

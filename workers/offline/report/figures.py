@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ....models.scorer import HARMS
-from ....schemas.environment import as_variables
+from ....schemas.environment import as_variables, settings_from
 from ..replay.output import ReplayOutput
 from ..tuning.curves import STEPS, Curve, steps_of
-from ..tuning.judging import Rejudgement
+from ..tuning.judging import Rejudgement, policy_for
 from ..tuning.labels import BY_HARM, truth, truth_columns
 from ..tuning.printing import env_line
 from .period import Period
@@ -29,6 +29,7 @@ def gather(judged: Rejudgement) -> dict[str, Any]:
     columns, verdict_truth = _truth_columns(replay.labels, summary.labels)
     names = {label: " or ".join(own) for label, own in columns.items()}
     truths = {names[label]: own for label, own in columns.items()}
+    blocks = {k: v for k, v in summary.settings.items() if k.startswith("DOUSE_BLOCK__")}
     return {
         "dumps": [PurePath(dump.path).name for dump in summary.dumps[:3]],
         "more_dumps": len(summary.dumps[3:]),
@@ -43,6 +44,7 @@ def gather(judged: Rejudgement) -> dict[str, Any]:
         "by_harm": BY_HARM,
         "harms": HARMS,
         "thresholds": judged.policy.rules(),
+        "replayed_block": policy_for(replay, settings_from(blocks)).rules()["block"],
         "escalation": judged.settings.escalation.model_dump(),
         "env_lines": _env_lines(judged),
         **_distributions(replay, columns),

@@ -64,7 +64,7 @@ function holds(verdicts) {
 function judge(thresholds) {
   const verdicts = judgeTexts(thresholds);
   const { held, isFloor } = holds(verdicts);
-  const counts = { allow: 0, review: 0, block: 0, inPeriod: 0 };
+  const counts = { allow: 0, review: 0, block: 0, inPeriod: 0, maybeHeld: 0, budgeted: 0 };
   // The reviews that no review slider is behind, by their kind of finding.
   const reasons = {};
   verdicts.forEach((verdict, row) => {
@@ -77,13 +77,16 @@ function judge(thresholds) {
     }
     counts[ACTIONS[verdict.action]] += weight;
     if (verdict.action === REVIEW) counts.inPeriod += weight * sample.in_period[row];
+    // A floor leaves out the holds that may have ended, but a budget keeps room for them.
+    const maybeHeld = isFloor && verdict.action === ALLOW && sample.held[row];
+    if (maybeHeld) counts.maybeHeld += weight;
+    if (maybeHeld || verdict.action === REVIEW) counts.budgeted += weight * (days ? sample.in_period[row] : 1);
   });
   return { verdicts, counts, reasons, isFloor };
 }
 
 // A budget is in reviews a day or, without a period, per hundred comments.
-const fitsBudget = (counts, budget) =>
-  (days ? counts.inPeriod / days : (100 * counts.review) / (figures.comments || 1)) <= budget + 1e-9;
+const fitsBudget = (counts, budget) => counts.budgeted <= budget * (days ?? figures.comments / 100) + 1e-6;
 
 // Review thresholds that fill a budget, by the same steps as `douse tune --review budget=`.
 function reviewThresholdsFor(thresholds, budget) {

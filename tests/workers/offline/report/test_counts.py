@@ -47,6 +47,8 @@ def test_a_lower_block_threshold_counts_the_holds_that_it_causes(visit, forum):
     assert "may let some of those quotes go" in report.page.inner_text("#caveats")
     report.page.click("#reset")
     assert report.counts() == start
+    tuned = visit(forum, {"DOUSE_BLOCK__TOXIC": "0.7"})
+    assert "quote others, the reviews are a floor" in tuned.page.inner_text("#caveats")
 
 
 @pytest.mark.parametrize(
@@ -92,6 +94,15 @@ def test_where_points_cannot_be_added_up_the_reviews_are_a_floor(visit, repeated
         assert shown["block"] == true["block"] and shown["review"] <= true["review"]
         assert report.page.inner_text("#tried-review").startswith("at least")
         assert "--what-if" in report.page.inner_text("#caveats")
+
+
+def test_a_budget_keeps_room_for_the_holds_that_a_floor_leaves_out(visit, repeated):
+    escalation = {"REVIEW_WEIGHT": "0.01", "WARN": "off", "HOLD": "2"}
+    report = visit(repeated, {f"DOUSE_ESCALATION__{k}": v for k, v in escalation.items()})
+    start = report.counts()["review"]
+    report.set_budget((start - 5) / 20)
+    assert "held at first" in report.page.inner_text("#caveats")
+    assert report.counts()["review"] < report.true_counts(repeated)["review"] <= start - 5
 
 
 def test_a_large_replay_is_sampled_to_a_bounded_page(visit, forum, settings, monkeypatch):
