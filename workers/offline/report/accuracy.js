@@ -35,7 +35,11 @@ function accuracyRow(name, truth, isFlagged, applies = () => true) {
   const known = sample.truths[truth];
   const rows = [...known.keys()].filter((row) => known[row] >= 0 && applies(row));
   const isPositive = (row) => known[row] === 1;
-  return [name, estimate(rows.filter(isFlagged), isPositive), estimate(rows.filter(isPositive), isFlagged)];
+  return [
+    name,
+    estimate(rows.filter(isFlagged), isPositive),
+    estimate(rows.filter(isPositive), isFlagged),
+  ];
 }
 
 function accuracyTable(thresholds, verdicts, action, label) {
@@ -54,7 +58,9 @@ function accuracyTable(thresholds, verdicts, action, label) {
       const isTrusted = verdicts[row].isTrusted && profile.trusted.includes(label);
       return profile.thresholds[action][label] === INHERITED && !isTrusted;
     };
-    rows.push(accuracyRow("This rule", truth, (row) => sample.scores[row][column] / 1e6 >= lowest, applies));
+    rows.push(
+      accuracyRow("This rule", truth, (row) => sample.scores[row][column] / 1e6 >= lowest, applies),
+    );
   }
   if (!rows.length) return [];
   const positives = sum(sample.weight.filter((_, row) => sample.truths[truth][row] === 1));

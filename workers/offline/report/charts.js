@@ -1,7 +1,12 @@
 // Only the marks stretch to the page's width. Labels are HTML, so they keep their size on a phone.
 // The marks' x and y run from 0 to 1, from the bottom left.
 function chart(title, marks, xLabels, topLabel = "") {
-  const area = { viewBox: "0 -1 1 1", preserveAspectRatio: "none", role: "img", "aria-label": title };
+  const area = {
+    viewBox: "0 -1 1 1",
+    preserveAspectRatio: "none",
+    role: "img",
+    "aria-label": title,
+  };
   const axis = html("div", { class: "axis" }, ...xLabels.map((text) => html("span", {}, text)));
   const top = html("div", { class: "axis" }, topLabel);
   return html("div", { class: "chart" }, top, svg("svg", area, ...marks), axis);
@@ -40,7 +45,9 @@ function timelineChart({ unit, starts, allow, review, block }) {
     ];
   });
   const busiest = names[flagged.indexOf(top)];
-  const peak = busiest ? `Peak: ${number(top)} (${unit === "week" ? "week of " : ""}${busiest})` : "";
+  const peak = busiest
+    ? `Peak: ${number(top)} (${unit === "week" ? "week of " : ""}${busiest})`
+    : "";
   const ticks = [...new Set([names[0], names.at(-1)])];
   return chart(`Comments reviewed and blocked, by ${unit}`, marks, ticks, peak);
 }
@@ -53,8 +60,22 @@ function scoreChart(label, action, threshold) {
     return bar(i, counts.length, 0, Math.log1p(count) / top, "bars", `${range}: ${number(count)}`);
   });
   for (const [name, values] of Object.entries(figures.curves[label] ?? {})) {
-    marks.push(line(values.map((value, i) => [i / (values.length - 1), value]), name));
+    marks.push(
+      line(
+        values.map((value, i) => [i / (values.length - 1), value]),
+        name,
+      ),
+    );
   }
-  if (threshold !== undefined) marks.push(line([[threshold, 0], [threshold, 1]], action));
+  if (threshold !== undefined)
+    marks.push(
+      line(
+        [
+          [threshold, 0],
+          [threshold, 1],
+        ],
+        action,
+      ),
+    );
   return chart(`Distribution of ${labelName(label)} scores`, marks, ["0", "0.5", "1"]);
 }

@@ -60,14 +60,22 @@ function nearestExamples(action) {
     .filter(({ profile }) => figures.profiles[profile].thresholds[action][label] === INHERITED)
     .sort((a, b) => score(b) - score(a));
   const above = subject.filter((example) => score(example) >= threshold).slice(-EXAMPLES_EACH_SIDE);
-  const below = subject.filter((example) => score(example) < threshold).slice(0, EXAMPLES_EACH_SIDE);
+  const below = subject
+    .filter((example) => score(example) < threshold)
+    .slice(0, EXAMPLES_EACH_SIDE);
   const judgeOne = policy(thresholds);
   return [...above, ...below].map((example) => {
     const verdict = judgeOne(example.scores, example.profile);
     const name = ACTIONS[verdict.action];
-    const [isAbove, code] = [above.includes(example), ACTIONS.indexOf(action)];
-    const why = isAbove && verdict.isTrusted ? " (trusted)" : verdict.action > code - !isAbove ? " by another rule" : "";
-    return exampleCard(`${score(example).toFixed(3)}, ${isAbove ? "over" : "under"}: ${name}${why}`, name, example.text);
+    const isAbove = above.includes(example);
+    const expected = ACTIONS.indexOf(action) - (isAbove ? 0 : 1);
+    let why = verdict.action > expected ? " by another rule" : "";
+    if (isAbove && verdict.isTrusted) why = " (trusted)";
+    return exampleCard(
+      `${score(example).toFixed(3)}, ${isAbove ? "over" : "under"}: ${name}${why}`,
+      name,
+      example.text,
+    );
   });
 }
 
@@ -82,7 +90,8 @@ function rulePanel(action) {
   byId("panels").append(panel);
   const resting = () => state.whenOn[action][state.label] ?? (action === "block" ? 0.9 : 0.5);
   isOn.onchange = () => setThreshold(action, isOn.checked ? resting() : undefined);
-  exact.onchange = () => (exact.validity.valid ? setThreshold(action, exact.valueAsNumber) : render());
+  exact.onchange = () =>
+    exact.validity.valid ? setThreshold(action, exact.valueAsNumber) : render();
   slider.oninput = () => setThreshold(action, slider.valueAsNumber);
   // A touch moves the slider at once. If it turns out to be a scroll, put everything back.
   let beforeTouch;
@@ -119,22 +128,32 @@ function labelTab(label) {
   };
   return () => {
     radio.checked = state.label === label;
-    RULES.forEach((action, i) => (values[i].textContent = state.thresholds[action][label] ?? "off"));
+    RULES.forEach(
+      (action, i) => (values[i].textContent = state.thresholds[action][label] ?? "off"),
+    );
   };
 }
 
 function caveats({ counts, reasons, isFloor }) {
-  const blockMoves = labels.map((x) => (state.thresholds.block[x] ?? 2) - (figures.replayed_block[x] ?? 2));
-  const fixed = Object.entries(reasons).map(([kind, count]) => `${number(count)} for ${REASONS[kind]}`);
+  const blockMoves = labels.map(
+    (x) => (state.thresholds.block[x] ?? 2) - (figures.replayed_block[x] ?? 2),
+  );
+  const fixed = Object.entries(reasons).map(
+    ([kind, count]) => `${number(count)} for ${REASONS[kind]}`,
+  );
   const notes = [
     !sample.is_whole && `Estimated from ${number(sample.scores.length)} of the comments.`,
     fixed.length && `The reviews include ${fixed.join(", ")}.`,
-    isFloor && "The reviews are a floor: authors' points change, so holds are missing. " +
-      "For the full count, run douse tune --what-if with the lines below.",
-    counts.maybeHeld && `They leave out ${number(counts.maybeHeld)} that were held at first, and may still be.`,
-    blockMoves.some((move) => move < 0) && "Where comments quote others, the reviews are a floor: a quote " +
-      "that reaches a lower block threshold is reviewed too, and only a new replay can count those.",
-    reasons.quote && blockMoves.some((move) => move > 0) &&
+    isFloor &&
+      "The reviews are a floor: authors' points change, so holds are missing. " +
+        "For the full count, run douse tune --what-if with the lines below.",
+    counts.maybeHeld &&
+      `They leave out ${number(counts.maybeHeld)} that were held at first, and may still be.`,
+    blockMoves.some((move) => move < 0) &&
+      "Where comments quote others, the reviews are a floor: a quote " +
+        "that reaches a lower block threshold is reviewed too, and only a new replay can count those.",
+    reasons.quote &&
+      blockMoves.some((move) => move > 0) &&
       "A higher block threshold may let some of those quotes go, which only a new replay can show.",
   ];
   return notes.filter(Boolean).map((note) => html("li", {}, note));
@@ -150,12 +169,15 @@ function showCounts({ counts, isFloor }) {
       percent(counts[action] / figures.comments, 2),
       days && action === "review" && `${daily(counts.inPeriod)} a day`,
       change && `${change > 0 ? "+" : "−"}${number(Math.abs(change))}`,
-    ].filter(Boolean).join(", ");
+    ]
+      .filter(Boolean)
+      .join(", ");
   }
 }
 
 function showEnv() {
-  const line = (action, label) => `DOUSE_${action}__${label}=`.toUpperCase() + (state.thresholds[action][label] ?? "off");
+  const line = (action, label) =>
+    `DOUSE_${action}__${label}=`.toUpperCase() + (state.thresholds[action][label] ?? "off");
   const lines = RULES.flatMap((action) => shownLabels.map((label) => line(action, label)));
   byId("env").value = [...lines, ...figures.env_lines, ""].join("\n");
   byId("copied").textContent = "";
@@ -183,7 +205,9 @@ byId("reset").onclick = () => {
 byId("copy").onclick = () => {
   // Unlike navigator.clipboard, this also works on a page that is served over plain HTTP.
   byId("env").select();
-  byId("copied").textContent = document.execCommand("copy") ? "Copied." : "Selected: copy it by hand.";
+  byId("copied").textContent = document.execCommand("copy")
+    ? "Copied."
+    : "Selected: copy it by hand.";
 };
 byId("curve-legend").hidden = !Object.keys(figures.curves).length;
 byId("examples-legend").hidden = !figures.examples.length;

@@ -15,7 +15,8 @@ function fill(node, attributes, children) {
   node.append(...children);
   return node;
 }
-const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+const html = (tag, attributes, ...children) =>
+  fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 

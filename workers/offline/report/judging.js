@@ -26,7 +26,8 @@ function policy(thresholds) {
     const isAttack = scores[attack] / 1e6 >= block[attack];
     let { action, points, is_trusted: isTrusted } = profile;
     labels.forEach((label, i) => {
-      const crossed = scores[i] / 1e6 >= block[i] ? BLOCK : scores[i] / 1e6 >= review[i] ? REVIEW : ALLOW;
+      const crossed =
+        scores[i] / 1e6 >= block[i] ? BLOCK : scores[i] / 1e6 >= review[i] ? REVIEW : ALLOW;
       if (!crossed) return;
       const inFull = crossed === BLOCK || (isAttack && figures.harms.includes(label));
       points = Math.max(points, escalation.points[label] * (inFull ? 1 : escalation.review_weight));
@@ -57,8 +58,13 @@ function holds(verdicts) {
     return { held, isFloor: false };
   }
   // Without whole records, the starting holds are certain only while nobody loses points.
-  const changes = verdicts.map(({ points }, row) => sample.has_author[row] * (points - startingVerdicts[row].points));
-  return { held: changes.some((change) => change < 0) ? held : sample.held, isFloor: changes.some(Boolean) };
+  const changes = verdicts.map(
+    ({ points }, row) => sample.has_author[row] * (points - startingVerdicts[row].points),
+  );
+  return {
+    held: changes.some((change) => change < 0) ? held : sample.held,
+    isFloor: changes.some(Boolean),
+  };
 }
 
 function judge(thresholds) {
@@ -70,23 +76,23 @@ function judge(thresholds) {
   verdicts.forEach((verdict, row) => {
     const weight = sample.weight[row];
     const profile = figures.profiles[sample.profile[row]];
-    const reason = verdict.action === ALLOW ? held[row] && "author" : verdict.action === REVIEW && profile.reason;
-    if (reason) {
-      verdict.action = REVIEW;
-      reasons[reason] = (reasons[reason] ?? 0) + weight;
-    }
+    let reason = verdict.action === REVIEW && profile.reason;
+    if (verdict.action === ALLOW && held[row]) [verdict.action, reason] = [REVIEW, "author"];
+    if (reason) reasons[reason] = (reasons[reason] ?? 0) + weight;
     counts[ACTIONS[verdict.action]] += weight;
     if (verdict.action === REVIEW) counts.inPeriod += weight * sample.in_period[row];
     // A floor leaves out the holds that may have ended, but a budget keeps room for them.
     const maybeHeld = isFloor && verdict.action === ALLOW && sample.held[row];
     if (maybeHeld) counts.maybeHeld += weight;
-    if (maybeHeld || verdict.action === REVIEW) counts.budgeted += weight * (days ? sample.in_period[row] : 1);
+    if (maybeHeld || verdict.action === REVIEW)
+      counts.budgeted += weight * (days ? sample.in_period[row] : 1);
   });
   return { verdicts, counts, reasons, isFloor };
 }
 
 // A budget is in reviews a day or, without a period, per hundred comments.
-const fitsBudget = (counts, budget) => counts.budgeted <= budget * (days ?? figures.comments / 100) + 1e-6;
+const fitsBudget = (counts, budget) =>
+  counts.budgeted <= budget * (days ?? figures.comments / 100) + 1e-6;
 
 // Review thresholds that fill a budget, by the same steps as `douse tune --review budget=`.
 function reviewThresholdsFor(thresholds, budget) {
@@ -94,14 +100,20 @@ function reviewThresholdsFor(thresholds, budget) {
   const [swearing] = figures.by_harm;
   const unwanted = labels.includes("attack") ? [...swearing, "insult"] : [];
   const fallback = labels.filter((label) => !unwanted.includes(label)).map((label) => [label, 0.5]);
-  const start = Object.keys(thresholds.review).length ? thresholds.review : Object.fromEntries(fallback);
+  const start = Object.keys(thresholds.review).length
+    ? thresholds.review
+    : Object.fromEntries(fallback);
   const only = (groups) => Object.fromEntries(groups.flat().map((label) => [label, start[label]]));
-  let groups = figures.by_harm.map((group) => group.filter((label) => label in start)).filter((g) => g.length);
+  let groups = figures.by_harm
+    .map((group) => group.filter((label) => label in start))
+    .filter((g) => g.length);
   let [moving, fixed] = [groups.flat(), {}];
   if (!fits(start)) {
     while (groups.length > 1 && !fits(only(groups.slice(1)))) groups = groups.slice(1);
     const dropsSwearing = groups.length > 1 && swearing.includes(groups[0][0]);
-    [moving, fixed] = dropsSwearing ? [groups.slice(1).flat(), {}] : [groups[0], only(groups.slice(1))];
+    [moving, fixed] = dropsSwearing
+      ? [groups.slice(1).flat(), {}]
+      : [groups[0], only(groups.slice(1))];
   }
   // Rules that move together keep their odds in proportion.
   const shifted = (logOdds) => {

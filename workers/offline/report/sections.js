@@ -19,10 +19,17 @@ function showHeader() {
     [comments, "", "comments", span],
     [actions.review, "review", "sent to review", share("review")],
     [actions.block, "block", "blocked", share("block")],
-    [figures.escalated, "", "authors escalated", `of ${number(figures.most_flagged.author_id.of)} flagged`],
+    [
+      figures.escalated,
+      "",
+      "authors escalated",
+      `of ${number(figures.most_flagged.author_id.of)} flagged`,
+    ],
   ];
   for (const [count, kind, name, detail] of tiles) {
-    byId("tiles").append(html("div", {}, html("b", { class: kind }, number(count)), ` ${name}`, html("p", {}, detail)));
+    byId("tiles").append(
+      html("div", {}, html("b", { class: kind }, number(count)), ` ${name}`, html("p", {}, detail)),
+    );
   }
 }
 
@@ -37,13 +44,23 @@ function showTimeline() {
     period.stray && `${counted(period.stray, "comment")} dated far from the rest`,
   ].filter(Boolean);
   if (!omitted.length) return;
-  section.append(html("p", { id: "omitted" }, `In the totals, but not in this chart or the daily rates: ${omitted.join(", and ")}.`));
+  section.append(
+    html(
+      "p",
+      { id: "omitted" },
+      `In the totals, but not in this chart or the daily rates: ${omitted.join(", and ")}.`,
+    ),
+  );
 }
 
 function showMostFlagged() {
   const languages = new Intl.DisplayNames("en", { type: "language" });
   const languageName = (code) => (/^[a-z]{2}$/.test(code) ? languages.of(code) : code);
-  for (const [column, title] of [["community", "Community"], ["language", "Language"], ["author_id", "Author"]]) {
+  for (const [column, title] of [
+    ["community", "Community"],
+    ["language", "Language"],
+    ["author_id", "Author"],
+  ]) {
     const { rows, of } = figures.most_flagged[column];
     const cells = rows.map(([name, allow, review, block]) => [
       html("bdi", {}, column === "language" ? languageName(name) : name),
@@ -52,7 +69,8 @@ function showMostFlagged() {
       `${percent((review + block) / (allow + review + block), 0)} of ${number(allow + review + block)}`,
     ]);
     const parts = [table([title, "Review", "Block", "Flagged"], cells)];
-    if (!rows.length) parts.push(html("p", {}, `No flagged comment has a known ${title.toLowerCase()}.`));
+    if (!rows.length)
+      parts.push(html("p", {}, `No flagged comment has a known ${title.toLowerCase()}.`));
     if (of > rows.length) parts.push(html("p", {}, `The first ${rows.length} of ${number(of)}.`));
     byId("rankings").append(html("div", { id: `by-${column}` }, ...parts));
   }
@@ -60,25 +78,38 @@ function showMostFlagged() {
 
 // Examples of the comments that go from one action to another. `caption` names each.
 function moveExamples(from, to, comments, examples, caption, text = (example) => example.text) {
-  const cards = examples.map((it) => (it.text === null ? html("bdi", {}, it.id) : exampleCard(caption(it), to, text(it))));
-  return [html("h3", {}, `${number(comments)} from ${from} to ${to}`), html("div", { class: "grid" }, ...cards)];
+  const cards = examples.map((it) =>
+    it.text === null ? html("bdi", {}, it.id) : exampleCard(caption(it), to, text(it)),
+  );
+  return [
+    html("h3", {}, `${number(comments)} from ${from} to ${to}`),
+    html("div", { class: "grid" }, ...cards),
+  ];
 }
 
 function showHouseRules() {
   byId("house-rules").hidden = !figures.house_rules.length;
   // What matched may be a slur, so it is blurred with the text.
-  const text = (it) => [it.text, ...Object.entries(it.matched).map(([key, value]) => `↳ ${key}: ${value}`)].join("\n");
+  const text = (it) =>
+    [it.text, ...Object.entries(it.matched).map(([key, value]) => `↳ ${key}: ${value}`)].join("\n");
   for (const rule of figures.house_rules) {
     const [mode, verb] = rule.shadow ? [", shadow", "would change"] : ["", "changed"];
     const name = html("span", {}, html("b", {}, rule.name), ` (${rule.action}${mode})`);
-    const effect = html("span", {}, `matched ${number(rule.matched)}, ${verb} ${counted(rule.changed, "verdict")}`);
-    const moves = rule.moves.flatMap((m) => moveExamples(m.before, m.after, m.comments, m.examples, (it) => it.id, text));
+    const effect = html(
+      "span",
+      {},
+      `matched ${number(rule.matched)}, ${verb} ${counted(rule.changed, "verdict")}`,
+    );
+    const moves = rule.moves.flatMap((m) =>
+      moveExamples(m.before, m.after, m.comments, m.examples, (it) => it.id, text),
+    );
     const row = html(moves.length ? "summary" : "div", { class: "house-rule" }, name, " ", effect);
     byId("house-rules").append(moves.length ? html("details", {}, row, ...moves) : row);
   }
 }
 
-const authorName = ({ author_id: id, community }) => html("bdi", {}, community ? `${id} in ${community}` : id);
+const authorName = ({ author_id: id, community }) =>
+  html("bdi", {}, community ? `${id} in ${community}` : id);
 
 function showComparison() {
   const section = byId("comparison");
@@ -86,15 +117,27 @@ function showComparison() {
   if (section.hidden) return;
   const { before, after, moves, authors } = figures.comparison;
   const rows = (kind, prefix) =>
-    Object.keys(before[kind]).map((name) => [prefix + name, number(before[kind][name]), number(after[kind][name])]);
+    Object.keys(before[kind]).map((name) => [
+      prefix + name,
+      number(before[kind][name]),
+      number(after[kind][name]),
+    ]);
   const totals = [...rows("actions", ""), ...rows("escalations", "escalations to ")];
   if (before.model !== after.model) totals.unshift(["model", before.model, after.model]);
   section.append(table(["", "Before", "After"], totals));
   const caption = (it) => `${labelName(it.label)} ${it.score.toFixed(3)}`;
-  section.append(...moves.flatMap((m) => moveExamples(m.from, m.to, m.comments, m.examples, caption)));
+  section.append(
+    ...moves.flatMap((m) => moveExamples(m.from, m.to, m.comments, m.examples, caption)),
+  );
   if (!authors.length) return;
   const levels = authors.map((author) => [authorName(author), author.from, author.to]);
-  section.append(html("h3", {}, `The highest level changes for ${counted(figures.comparison.authors_changed, "author")}`));
+  section.append(
+    html(
+      "h3",
+      {},
+      `The highest level changes for ${counted(figures.comparison.authors_changed, "author")}`,
+    ),
+  );
   section.append(table(["Author", "Before", "After"], levels));
 }
 
@@ -105,11 +148,19 @@ function showEscalated() {
     const first = escalation.warn ?? holdPoints;
     if (!first) return say("Escalation is off.");
     const days = Number((escalation.window / 86400).toPrecision(3));
-    const reviews = escalation.review_weight ? "" : " A review threshold earns none until a moderator upholds it.";
+    const reviews = escalation.review_weight
+      ? ""
+      : " A review threshold earns none until a moderator upholds it.";
     return say(`No author reached ${first} points within ${days} days.${reviews}`);
   }
   if (authors.length < escalated) say(`The highest ${authors.length} of ${number(escalated)}.`);
-  const rows = authors.map((it) => [authorName(it), it.level, `${it.points}`, number(it.comments), dateFormat("day").format(new Date(it.at))]);
+  const rows = authors.map((it) => [
+    authorName(it),
+    it.level,
+    `${it.points}`,
+    number(it.comments),
+    dateFormat("day").format(new Date(it.at)),
+  ]);
   byId("escalated").append(table(["Author", "Level", "Points", "Strikes", "On"], rows));
 }
 

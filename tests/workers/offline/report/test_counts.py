@@ -63,6 +63,17 @@ def test_counts_agree_with_what_if_at_any_thresholds(visit, forum, settings, esc
         assert report.counts() == report.true_counts(forum)
 
 
+def test_trust_sets_a_threshold_aside_unless_it_is_for_a_threat(visit, forum):
+    report = visit(forum)
+    report.set("review", "toxic", 0.001)
+    assert report.counts() == report.true_counts(forum)
+    allowed = forum.rows - sum(report.counts().values())
+    report.set("review", "threat", 0.001)
+    assert report.counts() == report.true_counts(forum)
+    # Those in `games` stay allowed, since it has its own threshold for threat.
+    assert 0 < forum.rows - sum(report.counts().values()) < allowed
+
+
 def test_a_blocked_attack_earns_the_points_of_its_kind(visit, tmp_path):
     path = stored_replay(tmp_path, SEVEN).path
     verdicts = [json.loads(line) for line in path.read_text().splitlines()]
@@ -100,9 +111,12 @@ def test_a_budget_keeps_room_for_the_holds_that_a_floor_leaves_out(visit, repeat
     escalation = {"REVIEW_WEIGHT": "0.01", "WARN": "off", "HOLD": "2"}
     report = visit(repeated, {f"DOUSE_ESCALATION__{k}": v for k, v in escalation.items()})
     start = report.counts()["review"]
-    report.set_budget((start - 5) / 20)
-    assert "held at first" in report.page.inner_text("#caveats")
-    assert report.counts()["review"] < report.true_counts(repeated)["review"] <= start - 5
+    for room in (start - 5, start - 15, start // 2):
+        report.set_budget(room / 20)
+        assert "held at first" in report.page.inner_text("#caveats")
+        shown, true = report.counts()["review"], report.true_counts(repeated)["review"]
+        assert shown < true
+        assert (true > room) == report.page.is_visible("#over-budget")
 
 
 def test_a_large_replay_is_sampled_to_a_bounded_page(visit, forum, settings, monkeypatch):
