@@ -42,6 +42,8 @@ class ScoreRange(Section):
 
     @model_validator(mode="after")
     def _is_not_empty(self) -> Self:
+        if not self.at_least and self.below is None:
+            raise ValueError("it needs below, or at_least over 0, or every score is in range")
         if self.below is not None and self.below <= self.at_least:
             raise ValueError("at_least must be less than below")
         return self

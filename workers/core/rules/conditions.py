@@ -11,7 +11,7 @@ from ....schemas.rules import COUNTS, Rule
 from ....schemas.verdict import Harm
 from ..findings import Match
 from ..policy import loose_name
-from ..prepare.links import Link, as_host, find_links, find_mentions
+from ..prepare.links import Link, as_host, find_links, find_mentions, without_mentions
 
 _LONGEST_HOST = 255
 
@@ -92,7 +92,7 @@ class Conditions:
                 if self.number not in found:
                     return None
                 matched[key] = found[self.number]
-        if rule.min_length and len(passage.text.strip()) < rule.min_length:
+        if rule.min_length and len(without_mentions(passage.text).strip()) < rule.min_length:
             return None
         if rule.mentions:
             amount = len(passage.mentions), rule.mentions

@@ -44,5 +44,7 @@ def _settle(findings: Sequence[Finding], matches: Sequence[Match]) -> list[Findi
         harms = {f.subject for f in findings if f.subject in _HARMS}
         harms.update(harm for m in matches if m.action != "allow" for harm in m.harms)
         if harms.issubset(harm for match in trusting for harm in match.harms):
-            return [match.as_finding() for match in trusting]
+            # What was not read may be a threat.
+            unread = [finding for finding in findings if finding.kind == "too_long"]
+            return [*unread, *(match.as_finding() for match in trusting)]
     return [*findings, *(match.as_finding() for match in matches if match.action != "allow")]

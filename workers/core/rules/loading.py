@@ -75,7 +75,11 @@ def _validate(document: Mapping[str, Any]) -> list[Rule]:
         cause = f"{location[-1]!r} is not a key. {_nearest(location[-1], _keys_beside(location))}"
     elif fault["type"] == "literal_error":
         valid = re.findall(r"'(\w+)'", fault["msg"])
-        cause = f"{key}: {fault['input']!r} is not valid. {_nearest(fault['input'], valid)}"
+        cause = f"{key}: {fault['input']!r} is not one of {', '.join(valid)}. "
+        cause += _nearest(fault["input"], valid)
+    elif fault["type"] == "model_type" and key:
+        shape = '{ at_least = 5, within = "1m" }' if key in COUNTS else "{ at_least = 0.5 }"
+        cause = f"{key} is written as in {key} = {shape}"
     elif key == "name" and fault["type"] == "string_pattern_mismatch":
         cause = "name: use only a to z, digits, - and _"
     elif fault["type"] == "missing":
@@ -141,5 +145,5 @@ def _line(text: str, location: Location) -> int:
         if isinstance(step, int):
             at = min(at + 1 + step, len(tokens) - 1)
         else:
-            at = next((i for i in range(at, len(tokens)) if tokens[i][0] == step), at)
+            at = next((i for i in range(at, len(tokens)) if tokens[i][0].strip("'\"") == step), at)
     return text.count("\n", 0, tokens[at].start()) + 1 if tokens else 1

@@ -20,7 +20,6 @@ _PIECE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _HAS_OTHER_LETTERS = re.compile(r"[^\W\0-\x7f]").search
-_NAMES_NON_ASCII = re.compile(r"[^\0-\x7f]|\\[xp]").search
 
 
 def escaped(text: str) -> str:
@@ -54,7 +53,9 @@ class PatternSet:
     def __init__(self, patterns: Sequence[str]) -> None:
         self._filter = re2.Filter()
         # These may name what `unstyled` changes: a full-width colon, ❤️ or the Thai vowel in น้ำ.
-        self._literal = {n for n, pattern in enumerate(patterns) if _NAMES_NON_ASCII(pattern)}
+        self._literal = {
+            n for n, p in enumerate(patterns) if unstyled(p) != p or re.search(r"\\[xp]", p)
+        }
         try:
             for pattern in patterns:
                 self._filter.Add(pattern, _OPTIONS)

@@ -82,7 +82,7 @@ HTML = {"text_format": "html"}
             {"text": "https://www.ok.com/x"},
         ),
         ("mentions = 2", {"text": "@a @b"}, {"text": "@a @a"}),
-        ("min_length = 5", {"text": "12345"}, {"text": "1234  "}),
+        ("min_length = 5", {"text": "12345"}, {"text": "@someone 1234  "}),
         (
             "scores.toxic = { at_least = 0.2, below = 0.4 }",
             {"text": "toxic=0.2"},
@@ -174,6 +174,13 @@ def test_trust_stops_at_threats_and_hate(tmp_path, text, despite, action):
     assert found["action"] == action
     assert (names(found) == ["rule.trusted"]) == (action == "allow")
     assert action != "allow" or found["author"]["points"] == 0
+
+
+def test_trust_does_not_cover_what_was_too_long_to_read(tmp_path):
+    found = verdict(
+        moderator_with(tmp_path, TRUST), "a " * 50_000 + "threat=0.95", author_tags=["staff"]
+    )
+    assert (found["action"], names(found)) == ("review", ["too_long", "rule.trusted"])
 
 
 def test_a_shadow_rule_only_reports(tmp_path):

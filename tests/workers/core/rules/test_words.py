@@ -190,7 +190,7 @@ def test_each_rule_has_its_own_exceptions():
         (r"微信：\d+", "加微信：123", True),
         ("น้ำ", "น้ำ", True),
         (r"\x{200b}", "a\u200bb", True),
-        (r"\bbi\b", "bi\u00adólogos", False),
+        (r"\bбля\b", "оскор\u00adбля\u00adть", False),
         ("(a+)+$", "a" * 100_000 + "!", False),
     ],
     ids=lambda value: json.dumps(value)[:20],
