@@ -23,6 +23,7 @@ from ...core.findings import Assessment
 from ...core.history.entries import Author
 from ...core.history.export import export_record
 from ...core.history.redis_store import RedisStore
+from ...core.history.store import HistoryUnavailable
 from ...core.moderator import Moderator
 from ...core.review.feed import START
 from ...core.review.items import item_key
@@ -122,13 +123,17 @@ class DeskPages:
             refuse_other_sites(request)
         if public:
             return page(request, "", body)
-        moderator = self._sessions.moderator(request)
-        if request.method == "GET" and not moderator:
-            return _html("sign_in", me="")
-        # A page that someone else signed in after must not rule in their name.
-        if request.method == "POST" and moderator != unquote(request.headers["X-Desk"]):
-            raise Refusal(401, "Sign in again.")
-        return page(request, moderator or "", body)
+        if request.method == "POST":
+            # A page that someone else signed in after must not rule in their name.
+            if self._sessions.moderator(request) != (me := unquote(request.headers["X-Desk"])):
+                raise Refusal(401, "Sign in again.")
+            return page(request, me, body)
+        try:
+            me = self._sessions.moderator(request)
+            return page(request, me, body) if me else _html("sign_in", me="")
+        except HistoryUnavailable:
+            text = "The desk cannot reach Redis. This page will come back when it can."
+            return web.Response(status=503, text=text, headers={"Refresh": "5"})
 
     def _sign_in(self, request: web.Request, _: str, body: bytes) -> web.Response:
         return self._sessions.sign_in(request, _read(SignInRequest, body).token)

@@ -124,12 +124,13 @@ def test_each_key_acts_at_once_though_the_server_is_silent(door, sign_in):
     ]
 
 
-def test_a_closed_tab_frees_its_item(door, sign_in):
+def test_a_page_that_is_left_frees_its_item(door, sign_in):
     door.record("tabs", "idiot")
     first = sign_in(door, "first", "community=tabs")
     second = sign_in(door, "second", "community=tabs")
     expect(second.locator("#empty")).to_contain_text("with other moderators")
-    first.close(run_before_unload=True)
+    # Closing fires the same event, but Chromium drops it if the page is slow to answer.
+    first.get_by_role("link", name="Figures").click()
     second.wait_for_selector(".item", timeout=30_000)  # Half of the time that a claim lasts.
 
 

@@ -128,6 +128,7 @@ def test_behind_a_proxy_and_through_an_outage_rulings_reach_the_feed(own_redis, 
         upheld = ruling(hold(door, mine).body["items"][0], "uphold", label="threat")
         own_redis.stop()
         assert door.post("/desk/rule", upheld, **mine).status == 503
+        assert door.get("/desk", **mine).headers["Refresh"] == "5"
         assert (
             door.post("/v1/moderate?record=true", {"id": 2, "text": "moron"}, **KEY).status == 503
         )
