@@ -79,9 +79,7 @@ class Rule(BaseModel, extra="forbid", allow_inf_nan=False, frozen=True):
     except_domains: list[Entry] = []
     mentions: Count | None = None
     scores: dict[Label, ScoreRange] = {}
-    languages: Annotated[
-        list[Annotated[str, Field(pattern="^[a-z]{2,3}$")]], Field(min_length=1)
-    ] = []
+    languages: Entries = []
     communities: Entries = []
     except_communities: list[Entry] = []
     tags: Entries = []

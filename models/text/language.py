@@ -83,6 +83,8 @@ _LOOK_ALIKES = frozenset("аеорсухкіјѕԁһԛԝАВЕКМНОРСТУХ
 
 # CLD2's old codes, and languages that it cannot tell from a bigger one.
 _CODES = {"iw": "he", "jw": "jv", "nn": "no", "ms": "id", "bh": "hi", "sco": "en"}
+LANGUAGES = frozenset(_CODES.get(code, code) for _, code in pycld2.LANGUAGES if len(code) == 2)
+"""`detect` gives no other code."""
 _MAJOR = frozenset(["de", "es", "fr", "id", "it", "nl", "pl", "pt", "tr"])
 _MINOR = re.compile("bs|ca|cs|da|et|fi|hr|hu|is|lt|lv|no|ro|sk|sl|so|sq|sr|sv|sw|tl|vi")
 """CLD2 is trusted on a few words of a major language, a line of a minor one, and more of others."""

@@ -10,6 +10,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
+from ....models.text.language import LANGUAGES
 from ....schemas.errors import UserError
 from ....schemas.rules import COUNTS, Rate, Rule, RulesFile, ScoreRange
 from ....schemas.verdict import Label
@@ -20,11 +21,18 @@ from .words import as_term
 
 EXAMPLE = Path(__file__).with_name("example.toml")
 
+
+def _check_language(code: str) -> None:
+    if code not in LANGUAGES:
+        raise ValueError("douse detects no such language. Use a code such as en, ja or zh")
+
+
 _MOST_BYTES = 16 * 2**20
 _CHECKS: dict[str, Callable[[str], object]] = {
     "words": as_term,
     "except_words": as_term,
     "patterns": check_pattern,
+    "languages": _check_language,
     "domains": as_domain,
     "except_domains": as_domain,
 }

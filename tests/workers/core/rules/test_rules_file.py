@@ -30,6 +30,7 @@ FIRST = "# [[rule]] wrods\n" + rule("patterns = ['''[[rule]]''']", name="first")
         ("scores.toxic = 0.5", 9, "as in scores.toxic = { at_least = 0.5 }"),
         ('links = 1\nharm = "hate"', 10, "not one of threat, identity_hate"),
         ('"wrods" = ["a"]', 9, "Did you mean words?"),
+        ('languages = ["he", "zh",\n"jp"]', 10, "'jp': douse detects no such language"),
         ("words = []", 9, "at least 1 item"),
         ("patterns = [\n'a',\n'(?<=a)b']", 11, "no lookaround"),
         ("patterns = ['a|']", 9, "matches even an empty comment"),
