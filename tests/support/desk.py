@@ -4,7 +4,7 @@ import uuid
 
 from douse.schemas.environment import settings_from
 from douse.workers.core.redis_client import connect
-from douse.workers.core.review.tokens import Tokens
+from douse.workers.core.review.tokens import SignInTokens
 from support.door import Door
 
 WORDS_TO_REVIEW = {
@@ -23,7 +23,7 @@ class DeskDoor(Door):
     @property
     def tokens(self):
         settings = settings_from(self.env)
-        return Tokens(connect(settings), settings)
+        return SignInTokens(connect(settings), settings)
 
     def record(self, community, *texts, **fields):
         """Their ids count from 1."""

@@ -11,7 +11,7 @@ from ...schemas.settings import Settings
 from ...schemas.wire import encode
 from ..core.redis_client import connect
 from ..core.review.queue import ReviewQueue
-from ..core.review.tokens import Tokens, is_name
+from ..core.review.tokens import SignInTokens, is_name
 
 desk = typer.Typer(help="Let moderators in, and export their rulings.", no_args_is_help=True)
 
@@ -21,21 +21,21 @@ def add(name: str) -> None:
     """Print a new token for a moderator. Any that they had stops working."""
     if not is_name(name):
         raise UserError("a name is 1 to 200 printable characters, with no space at either end")
-    print(Tokens(*_open()).issue(name))
+    print(SignInTokens(*_open()).issue(name))
     print(f"{name} signs in at /desk with that token. It is not shown again.", file=sys.stderr)
 
 
 @desk.command()
 def revoke(name: str) -> None:
     """End a moderator's token, and sign them out everywhere."""
-    if not (is_name(name) and Tokens(*_open()).revoke(name)):
+    if not (is_name(name) and SignInTokens(*_open()).revoke(name)):
         raise UserError(f"{name!r} has no token: see `douse desk list`")
 
 
 @desk.command("list")
 def list_moderators() -> None:
     """Print the moderators who have a token."""
-    for name in Tokens(*_open()).names():
+    for name in SignInTokens(*_open()).names():
         print(name)
 
 

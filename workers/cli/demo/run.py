@@ -22,7 +22,7 @@ from ....schemas.settings import Settings
 from ....schemas.wire import encode
 from ...core.prepare.body import MAX_TEXT_LENGTH
 from ...core.redis_client import connect
-from ...core.review.tokens import Tokens
+from ...core.review.tokens import SignInTokens
 from ...core.rules.loading import EXAMPLE
 from ...display import printable
 from ...offline.dumps import Row, read_dump
@@ -86,7 +86,7 @@ def _readable(dump: Iterable[Any], summary: Summary) -> Iterator[Comment]:
 def _desk(settings: Settings, variables: dict[str, str]) -> Iterator[str]:
     """Gives a link that opens the desk, signed in."""
     embedded = settings_from(variables)
-    token = Tokens(connect(embedded), embedded).issue("demo")
+    token = SignInTokens(connect(embedded), embedded).issue("demo")
     with _running("serve", settings, variables | {"DOUSE_HTTP__PORT": "0"}) as (server, log):
         while not (found := re.search(r" on (http://\S+)\s", log.read_text())):
             if server.poll() is not None:

@@ -12,7 +12,7 @@ from .keys import DeskKeys
 SESSION_SECONDS = 12 * 3600
 
 
-class Tokens(DeskKeys):
+class SignInTokens(DeskKeys):
     """A session is a token's hash, signed and dated. Redis has the signing key and a hash of that
     hash, so a copy of Redis cannot open a session, and a stolen session cannot be renewed.
     """

@@ -28,7 +28,7 @@ from ...core.moderator import Moderator
 from ...core.review.feed import START
 from ...core.review.items import item_key
 from ...core.review.queue import Filter, ReviewQueue
-from ...core.review.tokens import Tokens
+from ...core.review.tokens import SignInTokens
 from ..access import Access
 from ..errors import Refusal
 from ..traffic import Traffic, json_response
@@ -92,7 +92,9 @@ class DeskPages:
         self._settings = moderator.settings
         # A store of its own, so that a page does not wait behind a batch of comments.
         self._store, self._reading = RedisStore(self._settings), Lock()
-        self._sessions = Sessions(Tokens(self._store.client, self._settings), self._settings.desk)
+        self._sessions = Sessions(
+            SignInTokens(self._store.client, self._settings), self._settings.desk
+        )
         self._relay = Relay(moderator, queue)
 
     def mount(self, app: web.Application, traffic: Traffic) -> None:

@@ -5,14 +5,14 @@ from ipaddress import ip_address, ip_network
 from aiohttp import web
 
 from ....schemas.settings import Desk
-from ...core.review.tokens import Tokens, is_name
+from ...core.review.tokens import SignInTokens, is_name
 from ..errors import Refusal
 
 COOKIE = "douse_desk"
 
 
 class Sessions:
-    def __init__(self, tokens: Tokens, settings: Desk) -> None:
+    def __init__(self, tokens: SignInTokens, settings: Desk) -> None:
         self._tokens = tokens
         self._header = settings.proxy_header or ""
         addresses = settings.proxy_addresses
