@@ -6,7 +6,7 @@ import time
 import pytest
 from confluent_kafka import TopicPartition
 
-from douse.workers.stream import admin
+from douse.workers.stream import admin, group_status
 from support import chaos
 from support.deployment import Deployment
 from support.scripted import SCRIPTED_WORKER
@@ -65,6 +65,19 @@ def test_status_needs_only_the_comments_topic(deployment, douse):
     deployment.produce(comments("c", 10))
     deployment.delete_topic("decisions")
     assert "lag     10 comments" in douse("status", env=deployment.env).stdout
+
+
+def test_the_protocol_of_each_older_kafka_gives_the_same_ids_or_none(deployment):
+    def topic_ids():
+        with admin.connected(admin.KafkaAdminClient, deployment.settings) as client:
+            return admin.input_topic_ids(client, deployment.settings)
+
+    deployment.produce(comments("c", 10))
+    assert len(expected := topic_ids()) == 2
+    for version in ("2.1", "2.7", "2.8", "3.0", "3.6", "3.7", "3.9"):
+        deployment.env["DOUSE_KAFKA__VERSION"] = version
+        assert topic_ids() == (expected if version >= "2.8" else {})
+        assert group_status.backlog(deployment.settings).records == 10
 
 
 def test_an_offset_past_the_end_goes_back_to_the_start(deployment, douse):

@@ -174,10 +174,13 @@ def _dead_letter_config(admin: Any, settings: Settings) -> dict[str, str]:
 
 def input_topic_ids(admin: Any, settings: Settings) -> dict[str, TopicId]:
     inputs = [settings.topics.comments, settings.topics.decisions]
-    described = retried(admin.describe_topics, inputs)
-    ids = {t["name"]: t["topic_id"] for t in described if not t["error_code"] and t.get("topic_id")}
-    cluster = retried(admin.describe_cluster)["cluster_id"] if ids else None
-    return {topic: TopicId(str(cluster), str(id)) for topic, id in ids.items()}
+    # A private call, because kafka-python's describe_cluster fails on Kafka 2.8 to 3.6.
+    metadata = retried(admin._manager.run, admin._get_cluster_metadata, inputs)
+    return {
+        topic["name"]: TopicId(str(metadata["cluster_id"]), str(topic["topic_id"]))
+        for topic in metadata["topics"]
+        if not topic["error_code"] and topic.get("topic_id")
+    }
 
 
 def commit(consumer: Any, offsets: dict[TopicPartition, int]) -> None:
