@@ -23,7 +23,7 @@ MAX_LIST = 5000
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
-class Skipped(TypedDict):
+class SkippedEvent(TypedDict):
     """A change event with no text to judge, by its place in the request."""
 
     index: int
@@ -36,7 +36,7 @@ class Moderated(TypedDict):
     verdicts: list[Verdict]
     escalations: list[Escalation]
     recorded: bool
-    skipped: NotRequired[list[Skipped]]
+    skipped: NotRequired[list[SkippedEvent]]
 
 
 class Decided(TypedDict):
