@@ -16,6 +16,7 @@ DayFirst = Callable[[str], bool]
 
 _validate = TypeAdapter(Time).validator.validate_python
 _NUMERIC = re.compile(r"(?<![\d:])(\d{1,4})([-./]) ?(\d\d?)\2 ?(\d{1,4})(?![\d:])\.?")
+_CLOCK = re.compile(r",? (0?\d|1[0-2]):([0-5]\d)(?::([0-5]\d))?(?:\s?([AaPp])[Mm])?")
 _COMPACT = re.compile(r"((?:19|20)\d\d)([01]\d)([0-3]\d)(?:T?(\d{4}|\d{6})Z?)?")
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?")
 _NOT_SET = re.compile(
@@ -61,7 +62,12 @@ def _from_text(text: str, day_first: DayFirst) -> datetime | float | None:
     if _NUMBER.fullmatch(text):
         return _from_number(float(text.replace(",", ".")))
     if numeric := _NUMERIC.search(text):
-        text = text.replace(numeric[0], _day(numeric, day_first).isoformat())
+        day = _day(numeric, day_first)
+        if not numeric.start() and (clock := _CLOCK.fullmatch(text, numeric.end())):
+            # A spreadsheet's usual form, which dateutil takes many times as long to read.
+            hour = int(clock[1]) % 12 + 12 * (clock[4] in "Pp") if clock[4] else int(clock[1])
+            return datetime(day.year, day.month, day.day, hour, int(clock[2]), int(clock[3] or 0))
+        text = text.replace(numeric[0], day.isoformat())
         with suppress(ValueError):  # Many times faster than dateutil.
             return datetime.fromisoformat(text.removesuffix(" UTC"))
     elif not re.search(r"[^\W\d_]{3}", text):

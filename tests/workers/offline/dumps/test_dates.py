@@ -99,3 +99,10 @@ def test_a_date_against_the_files_order_is_rejected(times):
     assert times("13/01/2024", "01/13/2024")[1].startswith(
         "bad created_at: other dates have the day"
     )
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%y %I:%M %p", "%d.%m.%Y, %H:%M:%S", "%m/%d/%Y %I:%M:%S%p"])
+def test_every_hour_of_a_spreadsheets_day(dump_of, form):
+    times = [datetime(2024, 1, 15, hour, 30, tzinfo=UTC) for hour in range(24)]
+    rows = dump_of("text\tdate\n" + "".join(f"hi\t{time:{form}}\n" for time in times))
+    assert [row.comment.created_at for row in rows] == times
