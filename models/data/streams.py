@@ -134,7 +134,8 @@ class Source(closing["Source"]):
         else:
             return
         self._list(files, several)
-        if len(self.files) == 1:
+        # A workbook is an archive itself, which `files` lets the caller open in turn.
+        if len(self.files) == 1 and not (several and next(iter(self.files)).endswith(".xlsx")):
             self._start(self._own(self.files.popitem()[1]()))
             del self.seekable
 

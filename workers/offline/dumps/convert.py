@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 from ....models.data.cells import as_id, parser_for
+from ....models.data.columns import find_column
 from ....schemas.comment import COMMENT_FIELDS, BadMessage, Comment
 from ....schemas.wire import dig
 from ...core.prepare.debezium import ChangeReader, as_row
@@ -30,12 +31,17 @@ class Converter:
         self, export: Export, day_first: DayFirst = unambiguous, *, untyped: bool, html: bool
     ) -> None:
         self._skip, self._unescape, self._untyped = export.skip, export.unescape, untyped
-        self._text_format = "html" if html or export.html else None
+        self._export, self._html = export, html
         self._prepare = Preparer(strict=True, day_first=day_first).prepare
         self._has_events = export is DEBEZIUM
 
     def use(self, mapping: dict[str, str]) -> None:
         self._mapping = mapping
+        # Another column than the export's own, such as Discourse's `raw`, has another format.
+        own_text = find_column(
+            [mapping.get("text", "")], self._export.fields.get("text", "").split()
+        )
+        self._text_format = "html" if self._html or (self._export.html and own_text) else None
         self._fields = [pair for pair in mapping.items() if pair[0] in COMMENT_FIELDS]
         self._changes = ChangeReader(dict(self._fields))
         labels = (pair for pair in mapping.items() if pair[0] not in COMMENT_FIELDS)

@@ -15,11 +15,12 @@ from ....schemas.wire import dig
 from ...core.prepare.times import puts_day_first
 from .convert import Converter
 from .exports import ANY_OTHER, DEBEZIUM
+from .json_rows import PAGE_ID
 from .mapping import DATE_ORDERS, choose_columns, columns_of, likely_columns, usual_columns
 from .opened import OpenedDump
 from .rows import Rejected, Row, Skipped
 
-_MOST_KEYS = 10_000
+_MOST_KEYS, _MOST_SHAPES = 10_000, 1000
 _SPARSE_FIELDS = ("updated_at", "author_tags", "decision")
 """Fields that a long run of rows may lack."""
 _COSTS = {
@@ -48,7 +49,7 @@ class Dump(closing["Dump"]):
         )
         self._day_first, self._position = DATE_ORDERS.get(fields.get("date_order", "")), 0
         self._lacking = [field for field in _COSTS if fields.get(field) != ""]
-        self._comments, self._saw_text = 0, False
+        self._comments, self._saw_text, self._unread = 0, False, dict[str, None]()
         untyped = file.contents.untyped
         self._converter = Converter(file.export, self._is_day_first, untyped=untyped, html=html)
         self._converter.use(self.mapping)
@@ -77,7 +78,7 @@ class Dump(closing["Dump"]):
             likely = likely_columns(field, file.columns, self.mapping)
             hint = f". Likely columns: {listed(likely)}" if likely else ""
             notes.append(f"{_COSTS[field]}. If the dump has it, pass --field {field}=COLUMN{hint}")
-        return notes
+        return [*notes, *self._unread]
 
     def close(self) -> None:
         """Needed only by a caller that stops before the end."""
@@ -86,6 +87,7 @@ class Dump(closing["Dump"]):
     def _convert(self) -> Iterator[Row | Skipped | Rejected]:
         file, converter = self._file, self._converter
         keys, may_grow = set[str]().union(*file.first_rows), not file.contents.columns
+        shapes = set[tuple[str, ...]]()
         with file, _as_user_error():
             for number, (self._position, record) in enumerate(file):
                 if isinstance(record, Unreadable):
@@ -103,9 +105,30 @@ class Dump(closing["Dump"]):
                     self._saw_text = self._saw_text or bool(row.comment.text.strip())
                     if self._lacking:
                         self._lacking = [f for f in self._lacking if not getattr(row.comment, f)]
+                    if (
+                        may_grow
+                        and (shape := tuple(record)) not in shapes
+                        and len(shapes) < _MOST_SHAPES
+                    ):
+                        shapes.add(shape)
+                        self._note_unread(record)
                 yield row
         if self._comments and not self._saw_text:
             file.refuse_empty_texts(self.mapping["text"], [""])
+
+    def _note_unread(self, record: dict[str, Any]) -> None:
+        """A row that lacks a key which is being read may hold that field elsewhere."""
+        file, read = self._file, self.mapping
+        lacked = {
+            f for f in read if read[f].partition(".")[0] not in record and read[f] not in record
+        }
+        if "community" in lacked and read["community"] == PAGE_ID:
+            self._unread["Rows listed before their chat's `id` have no community"] = None
+        if file.export is ANY_OTHER and (lacked := lacked.intersection(_COSTS)):
+            found = usual_columns(columns_of([record]), file.fields, {})
+            for field in sorted(lacked.intersection(found)):
+                note = f"Some rows have {field} in {listed([found[field]])}, which was not read"
+                self._unread[f"{note}. Files that differ can be named one by one"] = None
 
     def _is_day_first(self, text: str) -> bool:
         """The file's first date that can be read only one way settles it for all."""

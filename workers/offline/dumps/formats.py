@@ -83,13 +83,20 @@ def _read_files(source: Source, fields: Mapping[str, str], more: Sequence[str]) 
         raise ModelError(f"{source.name} {what}")
 
     def opened(name: str) -> Source:
-        return Source(Path(source.name, name), fields.get("encoding"), opener=source.files[name])
+        path, encoding = Path(source.name, name), fields.get("encoding")
+        return Source(path, encoding, several=name.endswith(".xlsx"), opener=source.files[name])
+
+    def contents(file: Source) -> Contents:
+        # A download may be empty, `null` or an error's text, none of which is a CSV header.
+        if len(names) > 1 and not file.start().startswith(("{", "[")):
+            return Contents("JSON", json_lines(file.lines(), parse_json), file.progress)
+        return read_contents(file, fields, more)
 
     def rows() -> Iterator[dict[str, Any] | Unreadable]:
         nonlocal done
         for name in names:
             with opened(name) as file:
-                for position, row in read_contents(file, fields, more).records:
+                for position, row in contents(file).records:
                     if isinstance(row, Unreadable):
                         yield row._replace(cause=f"{row.cause} ({name}, at {position})")
                     else:
@@ -98,9 +105,10 @@ def _read_files(source: Source, fields: Mapping[str, str], more: Sequence[str]) 
             done += 1
 
     with opened(names[0]) as file:
-        first = read_contents(file, fields, more)
+        first = contents(file)
     unread = sorted(set(data) - set(names))
     notes = [f"These files were not read: {listed(unread)}"] if unread else []
+    notes += first.notes
     return first._replace(
         records=enumerate(rows(), 1), progress=lambda: done / len(names), notes=notes
     )

@@ -14,6 +14,7 @@ from ....models.data.columns import ID_NAMES, TEXT_NAMES, find_column, listed, p
 from ....models.data.records import NOT_UTF8, Unreadable, is_text, not_an_object, read_ahead
 from ....models.data.streams import MAX_ROW_SIZE
 from ....models.scorer import ModelError
+from .mapping import USUAL_NAMES
 
 LIST_KEYS = ("comments", "items", "data", "results", "rows", "records", "messages", "posts")
 PAGE_ID = "page_id"
@@ -30,6 +31,7 @@ _STRING_OR_ODD_VALUE = re.compile(
 )
 # ijson crashes on an integer of over 4,300 digits.
 _STAND_INS = {"N": "null", "\ufeff": "", **dict.fromkeys("I0123456789", "1e999")}
+_CONTROLS = {code: f"\\u{code:04x}" for code in range(32)}
 
 
 class JsonRows:
@@ -89,7 +91,9 @@ class JsonRows:
         is_page, undecided = bool(prefix), []
         for _, key in iter(self._events.__next__, _END_MAP):
             (event, value), path = next(self._events), prefix + key
-            if path in self._above_lists and (prefix or not self._is_comment(members)):
+            if event not in _DEPTH:
+                members[key] = float(value) if type(value) is Decimal else value
+            elif path in self._above_lists and (prefix or not self._is_comment(members)):
                 for row in self._rows(event, value, f"{path}."):
                     is_page = True
                     yield row
@@ -108,8 +112,8 @@ class JsonRows:
         if undecided and not self._has_text(members):
             is_page = True
             yield from _on_page(members, chain(*undecided))
-        # A page's own "message" is a status, if it has no id.
-        self._in_page = is_page and not self._is_comment(members)
+        # A page's own "message" is a status, if it has no id and no author.
+        self._in_page = is_page and not self._is_comment(members, USUAL_NAMES["author_id"])
         if self._text_keys and not (self._in_page or prefix):
             yield members
 
@@ -127,8 +131,8 @@ class JsonRows:
                 break
         return builder.value
 
-    def _is_comment(self, members: dict[str, Any]) -> bool:
-        return self._has_text(members) and bool(find_column(members, ID_NAMES))
+    def _is_comment(self, members: dict[str, Any], marks: Iterable[str] = ()) -> bool:
+        return self._has_text(members) and bool(find_column(members, [*ID_NAMES, *marks]))
 
     def _has_text(self, members: Any) -> bool:
         return type(members) is dict and any(
@@ -153,13 +157,15 @@ class JsonRows:
         if not is_text(text):
             text, self._saw_bad_bytes = re.sub("[\ud800-\udfff]", _BAD_BYTE, text), True
         text = _ESCAPE.sub(lambda found: "\ufffd" if found["half_emoji"] else found[0], text)
-        may_be_odd = any(word in text for word in ("NaN", "Infinity", "\ufeff"))
+        parts = text.replace("\\\\", "").replace('\\"', "").split('"')
+        strings = "".join(parts[not self._in_string :: 2]).encode()
+        has_control = len(strings.translate(None, bytes(_CONTROLS))) < len(strings)
+        may_be_odd = has_control or any(word in text for word in ("NaN", "Infinity", "\ufeff"))
         # Every 400th character is enough to show a run of 4,000 digits.
         if may_be_odd or re.search("[0-9]{10}", text[::400]):
             opening = '"' * self._in_string
-            text = _STRING_OR_ODD_VALUE.sub(lambda m: _STAND_INS.get(m[0][0], m[0]), opening + text)
-            text = text[len(opening) :]
-        self._in_string ^= text.replace("\\\\", "").replace('\\"', "").count('"') % 2 == 1
+            text = _STRING_OR_ODD_VALUE.sub(_stand_in, opening + text)[len(opening) :]
+        self._in_string ^= len(parts) % 2 == 0
         return text.encode()
 
     def _too_large(self) -> ModelError:
@@ -167,6 +173,10 @@ class JsonRows:
             f"{self._name} has a row of over {MAX_ROW_SIZE:,} characters. "
             "If that is the list of rows, name it with --rows"
         )
+
+
+def _stand_in(found: re.Match[str]) -> str:
+    return found[0].translate(_CONTROLS) if found[0][0] == '"' else _STAND_INS[found[0][0]]
 
 
 def _on_page(page: dict[str, Any], rows: Iterable[Any]) -> Iterator[Any]:

@@ -60,7 +60,8 @@ def wordpress_comments(comment: RawRow) -> Iterator[RawRow]:
 
 def slack_comments(message: RawRow) -> Iterator[RawRow]:
     """Its `replies` only point to other messages. A `ts` is unique only within its channel."""
-    ts, channel = message.get("ts"), message.get(PAGE_ID)
+    # In a log of edits, each has a `ts` of its own.
+    ts, channel = message.get("original_ts") or message.get("ts"), message.get(PAGE_ID)
     message["id"] = f"{channel}/{ts}" if ts and channel else ts
     yield message
 

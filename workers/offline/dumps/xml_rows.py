@@ -7,7 +7,7 @@ from typing import Any
 import ijson
 import lxml.etree as etree
 
-from ....models.data.streams import HEAD_BYTES, Source
+from ....models.data.streams import HEAD_BYTES, MAX_ROW_SIZE, Source
 from ....models.scorer import ModelError
 
 # XML forbids control characters, raw or by number, but exporters write them all the same.
@@ -23,18 +23,29 @@ def root_tag(start: str) -> str:
 
 
 def xml_rows(source: Source, tag: str) -> Iterator[dict[str, Any]]:
-    """libxml2 limits depth, size and the expansion of entities, and loads no external ones."""
-    file = ijson.from_iter(_chunks(source))
+    """libxml2 limits depth and the expansion of entities, and loads no external ones."""
+    size = 0
+
+    def counted(chunk: bytes) -> bytes:
+        nonlocal size
+        if size > MAX_ROW_SIZE:
+            raise ModelError(f"{source.name} has an element of over {MAX_ROW_SIZE:,} characters")
+        size += len(chunk.decode(source.encoding, "ignore"))
+        return chunk
+
+    file = ijson.from_iter(map(counted, _chunks(source)))
+    options = {"remove_comments": True, "remove_pis": True, "resolve_entities": "internal"}
     try:
-        for _, element in etree.iterparse(file, remove_comments=True, remove_pis=True):
+        for _, element in etree.iterparse(file, huge_tree=True, **options):
             if next(element.iterancestors("{*}" + tag), None) is None:
+                size = 0
                 if _local(element.tag) == tag:
                     yield _fields(element)
                 element.clear()  # With its earlier siblings, so that memory stays flat.
                 while element.getprevious() is not None:
                     del element.getparent()[0]
-    except etree.XMLSyntaxError as error:
-        cause = " ".join(error.msg.split())
+    except (etree.XMLSyntaxError, RecursionError) as error:
+        cause = " ".join(getattr(error, "msg", "too deep").split())
         raise ModelError(f"{source.name} is truncated or not valid XML: {cause}") from None
 
 

@@ -4,11 +4,13 @@ import json
 import random
 from contextlib import suppress
 from datetime import UTC, datetime
+from io import BytesIO
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from openpyxl import Workbook
 
 from douse.schemas.errors import UserError
 from douse.workers.core.prepare.body import read_body
@@ -264,3 +266,40 @@ def test_a_value_of_any_type_anywhere_gives_rows_or_a_clear_error(dump_of, name)
         with suppress(UserError):
             comments += sum(type(row) is Row for row in dump_of(as_bytes(document)))
     assert comments > 100
+
+
+def test_a_failed_download_among_json_files_costs_only_itself(bundle):
+    item = as_bytes(case("hn-items.json")[0] | {"by": "None"})
+    rows = list(bundle({"1.json": b"null", "2.json": b"", "3.json": b"Slow down", "4.json": item}))
+    assert [row.raw for row in rows[:2]] == ["null", "Slow down"]
+    assert [row.comment.author_id for row in rows[2:]] == ["None"]
+
+
+def test_authors_and_communities_that_go_unread_are_told(bundle, dump_of):
+    files = {"a.json": b'[{"text": "a", "author": "x"}]', "b.json": b'[{"text": "b", "user": "y"}]'}
+    list(dump := bundle(files, created_at=""))
+    assert [note[:35] for note in dump.notes()] == ["Some rows have author_id in 'user',"]
+    list(dump := dump_of(as_bytes(dict(reversed(case("telegram-author.json").items())))))
+    assert dump.notes() == ["Rows listed before their chat's `id` have no community"]
+
+
+def test_a_logged_slack_edit_is_the_same_comment(dump_of):
+    first = case("slack-day.json")[0]
+    edit = {"subtype": "message_changed", "original_ts": first["ts"], "ts": "1710064999.000100"}
+    written, edited = (row.comment for row in dump_of(as_bytes([first, first | edit])))
+    assert written.id == edited.id
+    assert written.created_at < edited.created_at
+
+
+def test_only_an_exports_own_text_is_html(dump_of):
+    posts = as_bytes([{"id": 1, "cooked": "<p>a</p>", "raw": "> idiot\n\nif a <b then"}])
+    assert said(dump_of(posts, text="raw")) == [(None, "if a <b then")]
+    assert said(dump_of(posts, text="Cooked")) == [(None, "a")]
+
+
+def test_a_workbook_in_a_folder_or_an_archive(bundle):
+    book = Workbook()
+    book.active.append(["user", "text"])
+    book.active.append(["pat", "Hi"])
+    book.save(saved := BytesIO())
+    assert said(bundle({"labels.xlsx": saved.getvalue()})) == [("pat", "Hi")]

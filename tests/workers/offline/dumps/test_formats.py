@@ -173,3 +173,24 @@ def test_a_number_of_thousands_of_digits_costs_only_its_row(dump_of):
 def test_repairs_to_json_never_change_a_text(dump_of, parts):
     text = "a" + "".join(parts)
     assert texts(dump_of(json.dumps([{"text": text, "n": math.nan}] * 2))) == [text] * 2
+
+
+def test_raw_control_characters_in_json_strings_are_kept(dump_of):
+    text = "a\tb\n}" * 30_000 + "\0"
+    rows = '[\n\t{"text": "' + text + '"},\n\t{"text": "\\"b"}\n]'
+    assert texts(dump_of(rows)) == [text, '"b']
+
+
+def test_an_xml_element_may_be_as_long_as_any_row(dump_of):
+    export = '<comments><row Id="1" Text="a"/><row Id="2" Text="{}"/><row Text="b"/></comments>'
+    assert list(map(len, texts(dump_of(export.format("é" * 11_000_000))))) == [1, 11_000_000, 1]
+    with pytest.raises(UserError, match="an element of over"):
+        list(dump_of(export.format("a" * 17_000_000)))
+    with pytest.raises(UserError, match="too deep"):
+        dump_of("<comments><row>" + "<a>" * 2000 + "</a>" * 2000 + "</row></comments>")
+
+
+@pytest.mark.parametrize("shape", ["{}\n", "[{}]"])
+def test_a_comment_with_replies_needs_no_id(dump_of, shape):
+    thread = {"text": "a", "author": "pat", "comments": [{"text": "b", "author": "kim"}]}
+    assert sorted(texts(dump_of(shape.format(json.dumps(thread))))) == ["a", "b"]
