@@ -54,6 +54,9 @@ function setBudget(amount) {
 function nearestExamples(action) {
   const { label, thresholds } = state;
   const score = (example) => example.scores[labels.indexOf(label)] / 1e6;
+  // Rounded to the nearest, a score just under a threshold would seem to reach it.
+  const roundedDown = ({ scores }) =>
+    (Math.floor(scores[labels.indexOf(label)] / 100) / 1e4).toFixed(4);
   const threshold = thresholds[action][label];
   if (threshold === undefined) return [];
   const subject = figures.examples
@@ -72,7 +75,7 @@ function nearestExamples(action) {
     let why = verdict.action > expected ? " by another rule" : "";
     if (isAbove && verdict.isTrusted) why = " (trusted)";
     return exampleCard(
-      `${score(example).toFixed(3)}, ${isAbove ? "over" : "under"}: ${name}${why}`,
+      `${roundedDown(example)}, ${isAbove ? "over" : "under"}: ${name}${why}`,
       name,
       example.text,
     );
@@ -141,7 +144,13 @@ function caveats({ counts, reasons, isFloor }) {
   const fixed = Object.entries(reasons).map(
     ([kind, count]) => `${number(count)} for ${REASONS[kind]}`,
   );
+  const [swearing] = figures.by_harm;
+  const dropped = Object.keys(state.budget?.from ?? {}).filter(
+    (label) => !(label in state.thresholds.review || swearing.includes(label)),
+  );
   const notes = [
+    dropped.length &&
+      `The budget leaves no room to review ${dropped.map(labelName).join(" or ")}: that is turned off.`,
     !sample.is_whole && `Estimated from ${number(sample.scores.length)} of the comments.`,
     fixed.length && `The reviews include ${fixed.join(", ")}.`,
     isFloor &&

@@ -58,7 +58,7 @@ def test_the_examples_are_near_the_slider_and_under_it(visit, forum):
         shown = [scores[text] for text in cards.locator("bdi").all_text_contents()]
         assert shown[0] >= shown[1] >= threshold > shown[2] >= shown[3]
         assert shown[0] - shown[3] < 0.2
-        assert cards.first.inner_text().startswith(f"{shown[0]:.3f}, over")
+        assert cards.first.inner_text().startswith(f"{shown[0]:.6f}"[:-2] + ", over")
         assert 0 < cards.first.bounding_box()["y"] - report.slider(action).bounding_box()["y"] < 260
 
 

@@ -192,3 +192,4 @@ def test_without_dates_a_budget_is_a_share_and_drops_what_tune_drops(visit, tmp_
         assert paged.policy.rules()["review"].keys() == tuned.policy.rules()["review"].keys()
         assert report.counts()["review"] == paged.counts()["review"] <= budget * 10
         assert (paged.actions != tuned.actions).sum() <= 2
+        assert ("leaves no room to review" in report.page.inner_text("#caveats")) == (budget == 8)
