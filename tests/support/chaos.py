@@ -15,6 +15,7 @@ from pathlib import Path
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from douse.workers.core.history.store import LocalStore
+from douse.workers.stream import group_status
 
 from .deployment import Deployment
 from .redis_nodes import RedisCluster, ask
@@ -234,6 +235,7 @@ def run(folder, count, fault_count, seed=0):
         faults, totals = reconcile(deployment, comments, scripted_moderator(store), store)
         letters = {letter.value() for letter in deployment.records("dead")}
         faults["dead letters missing"] = fault_count - len(letters)
+        faults["losses reported"] = len(group_status.backlog(deployment.settings).losses)
     return faults, totals | {"faults": dict(Counter(fault.__name__ for fault in plan))}
 
 
