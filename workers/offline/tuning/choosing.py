@@ -1,7 +1,8 @@
 """Chooses one action's thresholds for a goal."""
 
 from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,8 @@ SURE_POSITIVES = 100
 INHERITED = -1
 
 Thresholds = Mapping[str, float | None]
+Measure = Callable[[int], Totals]
+"""Totals with authors on hold as they are at one step, and so exact at that step."""
 
 
 class Choice(NamedTuple):
@@ -83,12 +86,12 @@ class Tuner:
             scores = chunk.scores[rows, column]
             steps = np.where(scores >= stronger, ALWAYS, steps_of(scores))
             curve.add(steps, truth(chunk, columns)[rows])
-        choice = self._from_labels(curve.totals(), label, JointThreshold({label: 0.5}))
+        choice = self._from_labels(lambda _: curve.totals(), label, JointThreshold({label: 0.5}))
         return choice._replace(measured_on=" or ".join(columns))
 
     def _for_verdicts(self, column: str, joint: JointThreshold) -> Choice:
         """The column is about whole comments, so the rules move together."""
-        return self._from_labels(self._verdict_totals(joint, column), column, joint)
+        return self._from_labels(cache(partial(self._verdict_totals, joint, column)), column, joint)
 
     def _for_budget(self, rules: dict[str, float]) -> Choice:
         """With room to spare, all rules loosen together. Without, the least harmful go first."""
@@ -108,7 +111,7 @@ class Tuner:
             if action == "review" and groups[0][0] in SWEARING:
                 # Any room left catches more abuse through the other rules than through these.
                 joint = _without_swearing(rules)
-        totals, at = self._verdict_totals(joint, None), joint.thresholds
+        totals, at = self._verdict_totals(joint, None, OFF), joint.thresholds
         if (step := goal.best_step(totals, rows)) is None:
             raise UserError(
                 f"no threshold meets {goal}: {totals.flagged[OFF]:,} of {rows:,} comments get "
@@ -116,8 +119,7 @@ class Tuner:
                 "language"
             )
         # A lower threshold can also put more authors on hold, by its points or by ending trust.
-        may_hold = self._settings.escalation.review_weight or self._replay.summary.rules
-        if action == "review" and may_hold and not fits(at(step)):
+        if action == "review" and not fits(at(step)):
             step = bisect_left(range(OFF), True, lo=step + 1, key=lambda s: fits(at(s)))
         thresholds, warning = {**rules, **at(step)}, None
         if set(thresholds.values()) == {None}:
@@ -131,20 +133,21 @@ class Tuner:
     def _judge(self, thresholds: Thresholds) -> Rejudgement:
         return judge(self._replay, with_thresholds(self._settings, self._action, thresholds))
 
-    def _verdict_totals(self, joint: JointThreshold, column: str | None) -> Totals:
+    def _verdict_totals(self, joint: JointThreshold, column: str | None, step: int) -> Totals:
         """By step, the verdicts measured against a column or, for a budget, just counted."""
         code, columns = ACTIONS.index(self._action), [*map(self._replay.labels.index, joint.labels)]
-        curve, without = Curve(), self._judge(joint.thresholds(OFF))
+        curve, judged = Curve(), self._judge(joint.thresholds(step))
         for chunk in self._replay.chunks("Measuring"):
-            governed = self._governed(chunk, without)[:, columns]
+            governed = self._governed(chunk, judged)[:, columns]
             steps = np.where(governed, joint.steps(chunk.scores[:, columns]), NEVER).max(axis=1)
-            steps[without.actions[chunk.span] == code] = ALWAYS
+            steps[judged.actions[chunk.span] == code] = ALWAYS
             # A blocked comment is flagged, but takes no reviewer's time.
-            steps[without.actions[chunk.span] > code] = ALWAYS if column else NEVER
+            steps[judged.actions[chunk.span] > code] = ALWAYS if column else NEVER
             curve.add(steps, truth(chunk, [column]) if column else None)
         return curve.totals()
 
-    def _from_labels(self, totals: Totals, name: str, joint: JointThreshold) -> Choice:
+    def _from_labels(self, measure: Measure, name: str, joint: JointThreshold) -> Choice:
+        totals = measure(OFF)
         action, goal, positives, warning = self._action, self._goal, totals.positives, None
         if positives < FEWEST_POSITIVES or positives == totals.flagged[0]:
             lack = f"only {positives} positives" if positives < FEWEST_POSITIVES else "no negatives"
@@ -152,7 +155,7 @@ class Tuner:
             return Choice(action, name, {}, positives, {}, warning)
         if positives < SURE_POSITIVES:
             warning = f"{name} has only {positives} positives, too few to be sure of its figures"
-        if (step := goal.best_step(totals, 0)) is None:
+        if (step := self._best_step(measure)) is None:
             warning = f"no threshold gives {goal} on {name}"
             if goal.kind != "precision":
                 warning += f": its {action} rule stays as it is"
@@ -160,7 +163,23 @@ class Tuner:
             step = OFF
             warning += f" over {FEWEST_FLAGGED} comments or more: its {action} rule is turned off"
         thresholds = joint.thresholds(step)
-        return Choice(action, name, thresholds, positives, totals.estimates(step), warning)
+        return Choice(action, name, thresholds, positives, measure(step).estimates(step), warning)
+
+    def _best_step(self, measure: Measure) -> int | None:
+        """The holds that a threshold causes can only add to its recall, but may cost precision."""
+        step = self._goal.best_step(measure(OFF), 0)
+        if step is None or self._goal.kind != "precision":
+            return step
+
+        def is_precise(at: int) -> bool:
+            return measure(at).precision[at] >= self._goal.value
+
+        def flags_few(at: int) -> bool:
+            return measure(at).flagged[at] < FEWEST_FLAGGED
+
+        if not is_precise(step):
+            step = bisect_left(range(OFF), True, step, key=lambda s: is_precise(s) or flags_few(s))
+        return step if is_precise(step) and not flags_few(step) else None
 
     def _governed(self, chunk: Chunk, judged: Rejudgement) -> NDArray[np.bool_]:
         """By row and label: false where a community's own threshold or trust applies."""

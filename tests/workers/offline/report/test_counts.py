@@ -135,10 +135,9 @@ def test_a_large_replay_is_sampled_to_a_bounded_page(visit, forum, settings, mon
     assert report.counts()["review"] < report.true_counts(forum)["review"]
 
 
-@pytest.mark.parametrize(("action", "goal"), [("review", "recall=60%"), ("block", "f1")])
+@pytest.mark.parametrize(("action", "goal"), [("review", "recall=90%"), ("block", "f1")])
 def test_precision_and_recall_are_tunes_against_the_decisions(visit, forum, settings, action, goal):
-    # Tune takes the holds as they are without the rules that it moves.
-    settings = settings | {"DOUSE_ESCALATION__HOLD": "off", "DOUSE_ESCALATION__SUSPEND": "off"}
+    settings = settings | {"DOUSE_ESCALATION__REVIEW_WEIGHT": "0.5"}
     [choice] = Tuner(forum, settings_from(settings), action, Goal.parse(goal)).choose()
     report = visit(forum, settings)
     before = report.rows(f"#{action}")[0]
