@@ -13,6 +13,8 @@ from ....schemas.settings import Settings
 from ....schemas.verdict import Level
 from ...core.findings import Assessment, Finding, RuleNote, strongest
 from ...core.history.entries import as_datetime
+from ...core.history.escalator import Escalator
+from ...core.history.store import LocalStore
 from ...core.policy import Policy, require_labels
 from ...core.rules.effects import settle
 from ..replay.output import ACTIONS, Chunk, ReplayOutput
@@ -85,17 +87,24 @@ class Rejudgement(Judgement):
                     trusted[row, column] = strongest(settle(RuleNote(crossed, matches))) == "allow"
         return trusted
 
-    def assess(self, chunk: Chunk) -> list[Assessment]:
-        times = np.fmin(chunk.times(), self.replay.summary.started_at.timestamp()).tolist()
-        columns = map(chunk.values, ("id", "author_id", "community", "text_digest"))
+    def suspects(self, chunk: Chunk) -> NDArray[np.bool_]:
+        """The rows that may have findings."""
+        return (chunk.scores >= self.policy.lowest_thresholds).any(axis=1) | chunk.found.astype(
+            bool
+        )
+
+    def assess(self, chunk: Chunk, wanted: NDArray[np.bool_]) -> list[Assessment]:
+        rows = np.flatnonzero(wanted)
+        times = np.fmin(chunk.times()[rows], self.replay.summary.started_at.timestamp()).tolist()
+        names = ("id", "author_id", "community", "text_digest")
+        columns = (chunk.table[name].take(rows).to_pylist() for name in names)
         assessments = [
             Assessment(Comment(id_, "", author, community, as_datetime(time)), digest, "", {})
             for time, id_, author, community, digest in zip(times, *columns, strict=True)
         ]
-        suspects = (chunk.scores >= self.policy.lowest_thresholds).any(axis=1)
-        for row in np.flatnonzero(suspects | chunk.found.astype(bool)).tolist():
-            assessments[row].findings = self.findings(chunk, row)
-            self.note(chunk.span.start + row, assessments[row].findings)
+        for at in np.flatnonzero(self.suspects(chunk)[rows]).tolist():
+            assessments[at].findings = self.findings(chunk, row := int(rows[at]))
+            self.note(chunk.span.start + row, assessments[at].findings)
         return assessments
 
     def note(self, number: int, findings: Sequence[Finding]) -> None:
@@ -123,13 +132,21 @@ def policy_for(replay: ReplayOutput, settings: Settings) -> Policy:
 
 def judge(replay: ReplayOutput, settings: Settings) -> Rejudgement:
     judged = Rejudgement(replay, settings)
+    # History changes nothing for an author who never earns points, and most never do.
+    earns, earners = Escalator(LocalStore(), settings.escalation).earns, set[str | None]()
+    for chunk in replay.chunks("Judging"):
+        suspects = judged.assess(chunk, judged.suspects(chunk))
+        earners.update(a.comment.author_id for a in suspects if earns(a))
+    by_earner = np.zeros(replay.rows, np.bool_)
     with scratch_database() as database:
         timeline = Timeline(database, settings, replay.summary.started_at)
         for chunk in replay.chunks("Judging"):
-            timeline.add(judged.assess(chunk))
+            by_earner[chunk.span] = [author in earners for author in chunk.values("author_id")]
+            timeline.add(judged.assess(chunk, by_earner[chunk.span]))
         timeline.judge()
-        for number, findings, _ in timeline.results(0, replay.rows):
-            judged.note(number, findings)
+        numbers = np.flatnonzero(by_earner)
+        for at, findings, _ in timeline.results(0, len(numbers)):
+            judged.note(numbers[at], findings)
         judged.escalations = Escalations(orjson.loads(m) for _, m in timeline.escalations())
     return judged
 
