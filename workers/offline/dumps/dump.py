@@ -119,14 +119,12 @@ class Dump(closing["Dump"]):
     def _note_unread(self, record: dict[str, Any]) -> None:
         """A row that lacks a key which is being read may hold that field elsewhere."""
         file, read = self._file, self.mapping
-        lacked = {
-            f for f in read if read[f].partition(".")[0] not in record and read[f] not in record
-        }
-        if "community" in lacked and read["community"] == PAGE_ID:
-            self._unread["Rows listed before their chat's `id` have no community"] = None
-        if file.export is ANY_OTHER and (lacked := lacked.intersection(_COSTS)):
+        if read.get("community") == PAGE_ID and record.get(PAGE_ID) is None:
+            self._unread["Rows that no chat's `id` comes before have no community"] = None
+        lacked = [f for f in _COSTS if f in read and read[f].partition(".")[0] not in record]
+        if lacked and file.export is ANY_OTHER:
             found = usual_columns(columns_of([record]), file.fields, {})
-            for field in sorted(lacked.intersection(found)):
+            for field in (f for f in lacked if found.get(f, read[f]) != read[f]):
                 note = f"Some rows have {field} in {listed([found[field]])}, which was not read"
                 self._unread[f"{note}. Files that differ can be named one by one"] = None
 

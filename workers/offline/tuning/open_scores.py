@@ -19,7 +19,7 @@ _SAMPLE_ROWS = 1000
 
 def open_scores(path: Path, settings: Settings, fields: Mapping[str, str]) -> ReplayOutput:
     """`fields` are those that the user named."""
-    if not path.is_file() or Files.around(path).summary.exists():
+    if not (path.is_file() or path.is_dir()) or Files.around(path).summary.exists():
         if fields and path.is_file():
             raise UserError(f"{path} is a replay's output: --field is for a labelled file")
         return ReplayOutput(path)

@@ -275,12 +275,16 @@ def test_a_failed_download_among_json_files_costs_only_itself(bundle):
     assert [row.comment.author_id for row in rows[2:]] == ["None"]
 
 
-def test_authors_and_communities_that_go_unread_are_told(bundle, dump_of):
+def test_authors_that_go_unread_are_told(bundle):
     files = {"a.json": b'[{"text": "a", "author": "x"}]', "b.json": b'[{"text": "b", "user": "y"}]'}
     list(dump := bundle(files, created_at=""))
     assert [note[:35] for note in dump.notes()] == ["Some rows have author_id in 'user',"]
-    list(dump := dump_of(as_bytes(dict(reversed(case("telegram-author.json").items())))))
-    assert dump.notes() == ["Rows listed before their chat's `id` have no community"]
+
+
+def test_a_chat_whose_id_comes_too_late_is_told(bundle):
+    chat = dict(reversed(case("telegram-author.json").items()))
+    list(dump := bundle({"result.json": as_bytes(chat)}))
+    assert dump.notes() == ["Rows that no chat's `id` comes before have no community"]
 
 
 def test_a_logged_slack_edit_is_the_same_comment(dump_of):

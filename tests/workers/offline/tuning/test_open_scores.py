@@ -32,6 +32,13 @@ def test_the_desks_export_is_tuned_as_its_replay_would_be(tune, tmp_path):
     assert block["positives"] == sum(row["decision"] == "uphold" for row in rulings)
 
 
+def test_a_folder_of_labelled_files(tune, tmp_path):
+    (tmp_path / "days").mkdir()
+    for day in (0, 1):
+        (tmp_path / "days" / f"{day}.json").write_text(json.dumps(ROWS[day::2]))
+    assert "1,500 scored" in tune("days", "--field", "decision=moderator", *GOALS).stderr
+
+
 def test_any_decision_column_can_be_named_and_label_columns_need_no_naming(tune, tmp_path):
     with (tmp_path / "dump.csv").open("w", newline="") as file:
         csv.writer(file).writerows([ROWS[0], *map(dict.values, ROWS)])
