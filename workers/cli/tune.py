@@ -23,6 +23,7 @@ from ..offline.tuning.goals import Goal
 from ..offline.tuning.judging import as_replayed, judge
 from ..offline.tuning.open_scores import open_scores
 from ..offline.tuning.printing import choices_table, chosen_variables, comparison_tables, env_line
+from ..process import collect_less_often
 from ..terminal import say
 from .options import Encoding, Json, Rows
 
@@ -68,6 +69,7 @@ def tune(
     goals = {action: Goal.parse(text) for action, text in given.items() if text is not None}
     if what_if and not what_if.exists():
         raise UserError(f"there is no file {what_if}")
+    collect_less_often()
     present = load_settings()
     proposed = load_settings(read_env_file(what_if)) if what_if else present
     if report:

@@ -2,16 +2,14 @@
 
 import asyncio
 import ctypes
-import gc
+
+from ..process import collect_less_often
 
 _TRIM_SECONDS = 3.0
 
 
 async def manage_memory() -> None:
-    # A batch is thousands of short-lived objects with no cycles. Sweeping the whole heap for
-    # them would take a fifth of the CPU time with the fast model.
-    gc.freeze()
-    gc.set_threshold(100_000, 10, 10)
+    collect_less_often()
     libc = ctypes.CDLL(None)
     while hasattr(libc, "malloc_trim"):
         await asyncio.sleep(_TRIM_SECONDS)

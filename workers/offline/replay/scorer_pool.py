@@ -1,6 +1,5 @@
 """Hands batches of a dump's rows to the scoring processes."""
 
-import gc
 import multiprocessing
 import os
 import sys
@@ -15,7 +14,7 @@ from ....models.folder import read_model
 from ....models.loading import find_device, model_folder
 from ....schemas.errors import UserError
 from ....schemas.settings import Settings
-from ...process import configure_torch
+from ...process import collect_less_often, configure_torch
 from ..dumps import Row
 from .scorer_process import Part, assess_batch, start_process
 
@@ -32,9 +31,7 @@ class ScorerPool:
     def __init__(self, settings: Settings, folder: Path, jobs: int | None) -> None:
         configure_torch(settings)
         on_gpu = _uses_gpu(settings)
-        # A batch is many objects and no cycles. Collecting less often saves a quarter of the time.
-        gc.freeze()
-        gc.set_threshold(100_000)
+        collect_less_often()
         scale = _GPU_FACTOR if on_gpu else 1
         self._most_rows = scale * (100 if settings.model.startswith("hf:") else 2000)
         self._most_bytes = scale * _BATCH_BYTES
