@@ -2,7 +2,7 @@
 
 import itertools
 import re
-import struct
+from array import array
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from .characters import FOREIGN, SPACED
 from .segmentation import Splitter
 from .spelling import LONGEST_WORD, Speller
-from .stems import Stems
 
 UNKNOWN = "¿"
 NUMBER = "0"
@@ -23,7 +22,6 @@ STEM_LENGTHS = (6, 5, 4, 3)
 
 COMMON = 10_000
 
-_pack = struct.Struct("i").pack
 # As tables these are strings: translating with a dict raises an error for each absent letter.
 LEET = bytes.maketrans(b"0345789@$!+|", b"oeastbgasitl").decode("latin-1")
 _LEET_AND_MASKS = LEET.translate(str.maketrans(f"1#%{FOREIGN}", "i***"))
@@ -40,28 +38,12 @@ class Lexicon:
         self._rude = dict(zip(rude, range(-len(rude), 0), strict=True))
         self._words = words
 
-    def read_all(self, words: Iterable[str]) -> dict[str, bytes]:
-        """The ids that stand for each folded word, and for some of their parts, as packed int32.
-
-        Takes time linear in their length, and far less for many at once than for each alone.
-        """
-        rank = self.rank
-        readings: dict[str, bytes] = {}
-        parted: dict[str, list[str]] = {}
-        unknown: list[str] = []
-        for word in words:
-            if word.isalpha() and word not in rank:
-                unknown.append(word)
-            elif len(parts := self._parts(word)) == 1 and parts[0] in rank:
-                readings[word] = _pack(rank[parts[0]])
-            else:
-                parted[word] = parts
-                unknown += itertools.filterfalse(rank.__contains__, parts)
-        if unknown:
-            readings |= self._read_letters(unknown)
-        for word, parts in parted.items():
-            readings[word] = b"".join([readings.get(part) or _pack(rank[part]) for part in parts])
-        return readings
+    def read(self, word: str) -> bytes:
+        """The ids that stand for a folded word, as packed int32. Takes linear time."""
+        entries: list[str] = []
+        for part in self._parts(word):
+            entries += [part] if part in self.rank else self._read_letters(part)
+        return array("i", map(self.rank.__getitem__, entries)).tobytes()
 
     def is_rude(self, word: str) -> bool:
         return word in self._rude
@@ -76,29 +58,23 @@ class Lexicon:
                 return words
         return []
 
-    def _read_letters(self, words: list[str]) -> dict[str, bytes]:
-        squeezed = {word: _STRETCH.sub(r"\1\1", word) for word in filter(_STRETCH.search, words)}
-        guesses = self._guess(list(map(squeezed.get, words, words)))
-        readings = dict(zip(words, guesses, strict=True))
-        for word in squeezed:
+    def _read_letters(self, word: str) -> list[str]:
+        if _STRETCH.search(word):
             if plain := self._unstretch(word):
-                readings[word] = self._packed([plain])
-        return readings
+                return [plain]
+            word = _STRETCH.sub(r"\1\1", word)
+        if correction := self._speller.correct(word):
+            return [GUESS, correction]
+        if pieces := self._splitter.split(word):
+            return [GUESS, *pieces]
+        if len(word) > 15 and (pieces := self._splitter.split(word, loosely=True)):
+            return self._read_pieces(pieces)
+        return [self._stem(word)]
 
-    def _guess(self, words: list[str]) -> list[bytes]:
-        readings = self._stems.find(words).view("V4").tolist()  # each id, packed
-        corrections, split = self._speller.correct(words), self._splitter.split
-        for place, word in enumerate(words):
-            if word in corrections:
-                readings[place] = self._packed([GUESS, corrections[word]])
-            elif pieces := split(word):
-                readings[place] = self._packed([GUESS, *pieces])
-            elif len(word) > 15 and (pieces := split(word, loosely=True)):
-                readings[place] = self._packed(self._read_pieces(pieces))
-        return readings
-
-    def _packed(self, entries: list[str]) -> bytes:
-        return b"".join(map(_pack, map(self.rank.__getitem__, entries)))
+    def _stem(self, word: str) -> str:
+        """The longest of its prefixes that the vocabulary has."""
+        stems = (word[:length] + STEM_END for length in STEM_LENGTHS)
+        return next(filter(self.rank.__contains__, stems), UNKNOWN)
 
     def _parts(self, word: str) -> list[str]:
         """Entries of the vocabulary, and runs of letters that are still to be read."""
@@ -114,8 +90,7 @@ class Lexicon:
         return self._read_symbols(word)
 
     def _read_pieces(self, pieces: list[str]) -> list[str]:
-        stems: list[int] = self._stems.find(pieces).tolist()
-        return [self._words[id_] for id_ in map(self.rank.get, pieces, stems)]
+        return [piece if piece in self.rank else self._stem(piece) for piece in pieces]
 
     def _read_symbols(self, word: str) -> list[str]:
         word = word.strip("'").rstrip("!").removesuffix("'s")
@@ -195,11 +170,6 @@ class Lexicon:
             letters = np.frombuffer("".join(entries).encode(), np.uint8).reshape(-1, length)
             tables[length] = entries, letters.T.copy()
         return tables
-
-    @cached_property
-    def _stems(self) -> Stems:
-        ids = {word[:-1]: id_ for word, id_ in self.rank.items() if word[-1] == STEM_END}
-        return Stems(ids, self.rank[UNKNOWN])
 
     @cached_property
     def _speller(self) -> Speller:

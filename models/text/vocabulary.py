@@ -1,7 +1,7 @@
 """Texts in, token ids out."""
 
 from collections.abc import Iterator, Sequence
-from itertools import filterfalse
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -73,7 +73,7 @@ class Vocabulary:
         self._index = WordIndex(self.words)
         self._lexicon = Lexicon(self.words, self.rude)
         self.rank = self._lexicon.rank
-        self._readings = _Readings(self._lexicon)
+        self._read_cached = lru_cache(_CACHED_WORDS)(self._lexicon.read)
 
     def __len__(self) -> int:
         return len(self.words) or 256
@@ -108,7 +108,7 @@ class Vocabulary:
             return context(ids, folded.text, folded.starts) if context else ids
         text = folded.text.decode("latin-1")
         spans = zip(folded.starts[absent].tolist(), folded.lengths[absent].tolist(), strict=True)
-        readings = self._readings.of([text[start : start + length] for start, length in spans])
+        readings = [self._ids_of(text[start : start + length]) for start, length in spans]
         counts = np.ones(len(ids), np.intp)
         counts[absent] = np.fromiter(map(len, readings), np.intp) // ids.itemsize
         ids[absent] = _ABSENT
@@ -116,23 +116,8 @@ class Vocabulary:
         ids[ids == _ABSENT] = np.frombuffer(b"".join(readings), np.int32)
         return context(ids, folded.text, folded.starts.repeat(counts)) if context else ids
 
-
-class _Readings(dict[str, bytes]):
-    """The packed ids of the words that the index lacks, cached because reading them is slow."""
-
-    def __init__(self, lexicon: Lexicon) -> None:
-        super().__init__({"": b""})
-        self._read_all = lexicon.read_all
-
-    def of(self, words: list[str]) -> list[bytes]:
-        new = self._read_all(set(filterfalse(self.__contains__, words)))
-        self.update(new)
-        readings = list(map(self.__getitem__, words))
-        for word in new:
-            if len(word) > _LONGEST_CACHED:
-                del self[word]
-        if len(self) > _CACHED_WORDS:
-            # The newest go first, which leaves the commonest: they were met early.
-            for _ in range(len(self) - _CACHED_WORDS // 2):
-                self.popitem()
-        return readings
+    def _ids_of(self, word: str) -> bytes:
+        """For a word that the index lacks. Reading is slow, so all but long ones are cached."""
+        if len(word) > _LONGEST_CACHED:
+            return self._lexicon.read(word)
+        return self._read_cached(word) if word else b""

@@ -1,6 +1,5 @@
 """Each repair against its plain definition, on alphabets so small that words are often near."""
 
-import itertools
 import math
 
 from hypothesis import given
@@ -8,7 +7,7 @@ from hypothesis import strategies as st
 
 from douse.models.text.segmentation import Splitter
 from douse.models.text.spelling import LONGEST_WORD, Speller
-from douse.models.text.stems import Stems
+from douse.models.text.vocabulary import MARKS, Vocabulary
 
 
 def words(shortest, longest):
@@ -32,23 +31,22 @@ def corrections(word, likely):
 
 @given(words(1, 8), words(4, 8))
 def test_a_slip_is_corrected_to_the_nearest_and_then_commonest_word(likely, typed):
-    expected = {word: best for word in typed if (best := next(corrections(word, likely), None))}
-    assert Speller(likely).correct(typed) == expected
+    expected = [next(corrections(word, likely), None) for word in typed]
+    assert list(map(Speller(likely).correct, typed)) == expected
 
 
-def test_slips_are_corrected_up_to_the_longest_word_and_in_a_batch_of_any_size():
+def test_slips_are_corrected_up_to_the_longest_word():
     longest = "pneumonoultramicroscopics"
-    others = ["".join(letters) for letters in itertools.product("bcdfghjklm", repeat=4)]
-    typed = ["stpuid", *others, longest[:LONGEST_WORD], longest[:-1] + "x"]
-    expected = {"stpuid": "stupid", longest[:LONGEST_WORD]: longest}
-    assert Speller(["stupid", longest]).correct(typed) == expected
+    typed = ["stpuid", "bcdf", longest[:LONGEST_WORD], longest[:-1] + "x"]
+    assert list(map(Speller(["stupid", longest]).correct, typed)) == ["stupid", None, longest, None]
 
 
 @given(words(3, 6), words(1, 10))
 def test_a_word_backs_off_to_its_longest_opening(openings, typed):
-    ids = {opening: id_ for id_, opening in enumerate(openings, 1)}
-    longest = [max(filter(word.startswith, ids), key=len, default="") for word in typed]
-    assert Stems(ids, 0).find(typed).tolist() == [ids.get(opening, 0) for opening in longest]
+    vocabulary = Vocabulary([*MARKS, *(f"{opening}-" for opening in openings)])
+    typed = [word for word in typed if not any(letter * 3 in word for letter in word)]
+    longest = [max(filter(word.startswith, openings), key=len, default="") for word in typed]
+    assert list(vocabulary.read(typed)) == [[f"{stem}-" if stem else MARKS[0]] for stem in longest]
 
 
 def splits(word, pieces):

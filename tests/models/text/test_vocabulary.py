@@ -89,10 +89,10 @@ def test_windows_cover_each_span_and_stay_inside_it(lengths, size):
 def test_unique_words_do_not_grow_the_cache_without_bound(monkeypatch):
     monkeypatch.setattr(module, "_CACHED_WORDS", 200)
     vocabulary, rng = Vocabulary(WORDS.words, WORDS.rude), random.Random(0)
-    for size in [10_000] * 10 + [12] * 1000:
-        vocabulary.encode(["".join(rng.choices(string.ascii_lowercase, k=size))])
-        assert len(vocabulary._readings) <= 200
-    assert max(map(len, vocabulary._readings)) < 100
+    for size, count, cached in [(10_000, 10, 0), (12, 1000, 200)]:
+        for _ in range(count):
+            vocabulary.encode(["".join(rng.choices(string.ascii_lowercase, k=size))])
+        assert vocabulary._read_cached.cache_info().currsize == cached
 
 
 def test_a_batch_with_more_new_words_than_the_cache_holds_is_read_whole(monkeypatch):
@@ -100,4 +100,3 @@ def test_a_batch_with_more_new_words_than_the_cache_holds_is_read_whole(monkeypa
     vocabulary = Vocabulary(WORDS.words, WORDS.rude)
     texts = [f"qz{letter}x's stu{letter}pid" for letter in string.ascii_lowercase]
     np.testing.assert_array_equal(vocabulary.encode(texts).ids, WORDS.encode(texts).ids)
-    assert len(vocabulary._readings) <= 20
