@@ -1,8 +1,9 @@
 """What an author's entries mean: points and level. Pure."""
 
-from bisect import bisect_right, insort
+from bisect import bisect_left, bisect_right, insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from heapq import merge
 from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
@@ -39,6 +40,9 @@ class AuthorRecord:
         # By the comment's id and then its community, which a ruling need not name.
         self._strikes: dict[str, dict[str, list[Strike]]] = defaultdict(dict)
         self._rulings: dict[str, list[Ruling]] = defaultdict(list)
+        # By the comment's id and the digest. Rulings are in order of time, and then of arrival.
+        self._strikes_by_text: dict[tuple[str, str], list[Strike]] = defaultdict(list)
+        self._rulings_by_text: dict[tuple[str, str | None], list[tuple[float, int, Ruling]]] = {}
         self._strikes_before: dict[Ruling, int] = {}
         self._missed: set[str] = set()
         """The ids of comments that an uphold gives points without a strike."""
@@ -67,10 +71,9 @@ class AuthorRecord:
         self._standings.clear()
         community, comment_id = entry.comment
         if isinstance(entry, Ruling):
-            self._rulings[comment_id].append(entry)
-            self._strikes_before[entry] = len(self._texts_of(entry))
-            self._stale.add(comment_id)
+            self._add_ruling(entry)
             return
+        self._strikes_by_text[comment_id, entry.digest].append(entry)
         (texts := self._strikes[comment_id].setdefault(community, [])).append(entry)
         self._newest_strike = max(self._newest_strike, entry.time)
         # It may be the strike that an earlier ruling was about.
@@ -87,14 +90,16 @@ class AuthorRecord:
         return self._rulings.get(comment_id, ())
 
     def covered_by(self, ruling: Ruling) -> list[Strike]:
-        texts, digest = self._texts_of(ruling), ruling.digest
-        return [s for s in texts if digest in (None, s.digest) and self._covers(ruling, s)]
+        if ruling.digest is None:
+            texts = self._texts_of(ruling)
+        else:
+            texts = self._strikes_by_text.get((ruling.comment[1], ruling.digest), ())
+        return [strike for strike in texts if self._covers(ruling, strike)]
 
     def latest_ruling(self, strike: Strike) -> Ruling | None:
         """The latest that covers it, which may be an undo."""
-        rulings, digests = reversed(self.rulings_on(strike.comment[1])), (None, strike.digest)
-        covering = [r for r in rulings if r.digest in digests and self._covers(r, strike)]
-        return max(covering, key=_time, default=None)
+        rulings = self._latest_first(strike.comment[1], strike.digest)
+        return next((ruling for ruling in rulings if self._covers(ruling, strike)), None)
 
     def is_miss(self, ruling: Ruling) -> bool:
         """Whether it upholds, with a label, a text that is no strike."""
@@ -171,11 +176,38 @@ class AuthorRecord:
         )
         return ends[min(fallen, len(ends) - 1)]
 
+    def _add_ruling(self, ruling: Ruling) -> None:
+        comment_id, digest = ruling.comment[1], ruling.digest
+        # The first ruling on a text changes only what that text earns.
+        alone = digest and not (
+            comment_id in self._stale or any(self._latest_first(comment_id, digest))
+        )
+        strikes = self.covered_by(ruling) if alone else []
+        for earning in map(self.earning, strikes):
+            if earning.points:
+                del self._earnings[bisect_left(self._earnings, earning)]
+        self._rulings[comment_id].append(ruling)
+        on_text = self._rulings_by_text.setdefault((comment_id, digest), [])
+        insort(on_text, (ruling.time, len(self.entries), ruling))
+        self._strikes_before[ruling] = len(self._texts_of(ruling))
+        if alone:
+            self._count(chain(((s, self.earning(s)) for s in strikes), self._misses([ruling])))
+        else:
+            self._stale.add(comment_id)
+
+    def _latest_first(self, comment_id: str, digest: str) -> Iterator[Ruling]:
+        """The rulings that name this text, or none."""
+        both = (self._rulings_by_text.get((comment_id, text), ()) for text in (digest, None))
+        return (ruling for _, _, ruling in merge(*map(reversed, both), reverse=True))
+
     def _recount(self) -> None:
         stale, self._stale = self._stale, set()
         self._earnings = [e for e in self._earnings if e.comment[1] not in stale]
         self._missed -= stale
-        for entry, earning in chain(*map(self._earnings_of, stale)):
+        self._count(chain(*map(self._earnings_of, stale)))
+
+    def _count(self, earnings: Iterable[tuple[Entry, Earning]]) -> None:
+        for entry, earning in earnings:
             if isinstance(entry, Ruling):
                 self._missed.add(entry.comment[1])
             if earning.points:
@@ -208,14 +240,24 @@ class AuthorRecord:
     def _earnings_of(self, comment_id: str) -> Iterator[tuple[Entry, Earning]]:
         for strike in chain(*self._strikes.get(comment_id, {}).values()):
             yield strike, self.earning(strike)
-        # The first uphold of a text gives the time, and the latest gives the label.
+        yield from self._misses(self.rulings_on(comment_id))
+
+    def _misses(self, rulings: Iterable[Ruling]) -> Iterator[tuple[Ruling, Earning]]:
+        """Among one comment's rulings. A text's first uphold gives the time, its last the label."""
         labels: dict[Ruling, str] = {}
-        for ruling in sorted(self.rulings_on(comment_id), key=_time):
-            earlier = [other for other in labels if _may_be_same_text(ruling, other)]
+        by_digest: dict[str | None, list[Ruling]] = defaultdict(list)
+        for ruling in sorted(rulings, key=_time):
+            digest = ruling.digest
+            same_text = sorted(by_digest[None] + by_digest[digest], key=_time) if digest else labels
+            earlier = (other for other in same_text if may_be_same_comment(ruling, other))
             if ruling.decision != "uphold":
-                labels = {other: label for other, label in labels.items() if other not in earlier}
+                for other in list(earlier):
+                    del labels[other]
+                    by_digest[other.digest].remove(other)
             elif ruling.label and self.is_miss(ruling):
-                labels[earlier[0] if earlier else ruling] = ruling.label
+                if (first := next(earlier, ruling)) not in labels:
+                    by_digest[digest].append(first)
+                labels[first] = ruling.label
         for ruling, label in labels.items():
             comment = (self._texts_of(ruling) or [ruling])[0].comment
             yield ruling, Earning(ruling.time, comment, self._points.get(label, 0.0), label)
@@ -229,8 +271,3 @@ class AuthorRecord:
             if points >= (getattr(self.settings, level) or float("inf")):
                 return level
         return "none"
-
-
-def _may_be_same_text(one: Ruling, other: Ruling) -> bool:
-    digests = {one.digest, other.digest} - {None}
-    return len(digests) < 2 and may_be_same_comment(one, other)

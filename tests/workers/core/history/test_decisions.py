@@ -3,6 +3,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from douse.workers.core.findings import Finding
+from douse.workers.core.history import record
 from douse.workers.core.history.record import MAX_STRIKES
 from support.history import BORDERLINE, INSULT, THREAT, on
 from support.scripted import comment
@@ -26,6 +27,20 @@ def test_an_uphold_corrects_a_miss_once_as_of_its_own_time(platform):
     platform.post("a", "subtle", 0)
     assert [platform.points(day) for day in (49, 50, 79, 80)] == [0, 4, 4, 0]
     assert [entry.moderator for entry in platform.stored] == ["m1", None]
+
+
+@pytest.mark.parametrize("text", ["fine", BORDERLINE])
+def test_upholds_on_many_texts_of_a_comment_do_not_count_it_all_again(platform, monkeypatch, text):
+    verdicts = platform.send(*(comment("a", f"{text} {n}", at=on(0)) for n in range(200)))
+    upholds = [
+        decision("uphold", label="threat", text_digest=verdict["text_digest"], decided_at=on(1))
+        for verdict in verdicts
+    ]
+    made, earning = [], record.Earning
+    monkeypatch.setattr(record, "Earning", lambda *fields: made.append(1) or earning(*fields))
+    assert [e["new_level"] for e in platform.moderator.decide(upholds)] == ["warn"]
+    assert len(made) < 10 * len(upholds)
+    assert platform.points(2) == 4
 
 
 def test_a_repeated_undated_uphold_adds_nothing_but_a_new_label_holds(platform):
