@@ -133,7 +133,7 @@ class Escalator:
             return []
         if not write:
             for author, log in self._store.append_and_read(additions, {}):
-                read(author, log).finish()
+                read(author, log)
             return []
         while self._deferred and ((work := self._deferred[0][0]).committed or work.abandoned):
             _, prunings = self._deferred.pop(0)
@@ -143,7 +143,7 @@ class Escalator:
         prunings = {}
         for author, log in self._store.append_and_read(additions, self._prunings):
             changes = read(author, log)
-            changes.finish()
+            changes.advance()
             escalations[author] = changes.escalations
             if pruning := pruning_of(changes.record, log.retention):
                 prunings[author] = pruning

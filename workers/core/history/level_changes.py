@@ -1,5 +1,6 @@
 """Finds the changes of level in a log."""
 
+import math
 from collections.abc import Collection
 
 from ....schemas.escalation import Escalation
@@ -19,17 +20,14 @@ class LevelChanges:
     def __init__(
         self, author: Author, log: EntryLog, watched: Collection[int], settings: Escalating
     ) -> None:
-        if log.record and log.record.settings is settings and not watched:
-            self.record, self._ahead = log.record, []
-        else:
-            self.record, self._ahead = AuthorRecord(settings), log.entries[::-1]
+        self.record, self._ahead = AuthorRecord(settings), log.entries[::-1]
         self.escalations: list[Escalation] = []
         self._author = author
         self._log = log
         self._watched = watched
         self._window = settings.window
 
-    def advance(self, up_to: float) -> None:
+    def advance(self, up_to: float = math.inf) -> None:
         ahead = self._ahead
         while ahead and ahead[-1][0] <= up_to:
             number, entry = ahead.pop()
@@ -37,10 +35,6 @@ class LevelChanges:
                 self._compare(number, entry)
             else:
                 self.record.add(entry)
-
-    def finish(self) -> None:
-        self.advance(float("inf"))
-        self._log.record = self.record
 
     def _compare(self, number: int, entry: Entry) -> None:
         record = self.record

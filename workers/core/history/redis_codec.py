@@ -1,6 +1,5 @@
 """Entries and logs to and from Redis. append_and_read.lua describes the stored format."""
 
-from collections import OrderedDict
 from collections.abc import Mapping
 from operator import itemgetter
 
@@ -11,37 +10,6 @@ from .entries import Entry, Evidence, Ruling, Strike
 from .store import EntryLog
 
 FORMAT = "1"
-
-_CACHED_BYTES = 5 * 2**20
-"""As stored. Unpacked, they take about five times that."""
-_OVERHEAD_BYTES = 500
-
-
-class LogCache:
-    """Spares parsing a record that is unchanged since the last batch."""
-
-    def __init__(self) -> None:
-        self._logs: OrderedDict[bytes, tuple[bytes, EntryLog]] = OrderedDict()
-        self._size = 0
-
-    def unpack(self, key: bytes, lines: bytes, added: int) -> EntryLog:
-        """`lines` has the hash's names and values in turn. This call wrote `added` entries."""
-        if cached := self._logs.get(key):
-            if cached[0] == lines and not added:
-                self._logs.move_to_end(key)
-                return cached[1]
-            self._drop(key)
-        flat = lines.split(b"\n")
-        log = unpack(dict(zip(flat[::2], flat[1::2], strict=True)), added)
-        if not added:
-            self._logs[key] = lines, log
-            self._size += len(lines) + _OVERHEAD_BYTES
-            while self._size > _CACHED_BYTES:
-                self._drop(next(iter(self._logs)))
-        return log
-
-    def _drop(self, key: bytes) -> None:
-        self._size -= len(self._logs.pop(key)[0]) + _OVERHEAD_BYTES
 
 
 def as_json(value: object) -> str:
@@ -58,6 +26,7 @@ def pack(entry: Entry) -> dict[str, object]:
 
 
 def unpack(fields: Mapping[bytes, bytes], added: int = 0) -> EntryLog:
+    """From a record's hash, to which this call wrote `added` entries."""
     if fields.get(b"format") != FORMAT.encode():
         raise UserError("Redis holds a record from a newer douse: upgrade this one")
     entries = [_numbered(value) for name, value in fields.items() if name[:2] == b"e:"]

@@ -18,7 +18,7 @@ from ..redis_client import connect, key_prefix, primaries, reporting_failure
 from ..redis_scripts import ScriptRunner
 from .entries import Author, Entry
 from .pruning import MAX_PRUNED, Pruning, retention_for
-from .redis_codec import FORMAT, LogCache, as_json, pack, unpack
+from .redis_codec import FORMAT, as_json, pack, unpack
 from .store import EntryLog, HistoryUnavailable
 
 log = logging.getLogger(__name__)
@@ -49,7 +49,6 @@ class RedisStore:
         self._reporting_failure = partial(reporting_failure, self.client, settings)
         self._prefix = key_prefix(settings).encode()
         self._own_retention = self._retention = retention_for(settings.escalation.window)
-        self._cache = LogCache()
 
     def append_and_read(
         self, additions: Mapping[Author, Sequence[Entry]], prunings: Mapping[Author, Pruning]
@@ -79,10 +78,11 @@ class RedisStore:
             ):
                 large.update((group[index - 1], size) for index, size in left)
                 for index, added, ttl, lines in found:
-                    key = group[index - 1]
-                    if lines and (read := self._cache.unpack(key, lines, added)).entries:
+                    flat = lines.split(b"\n")  # The hash's names and values in turn.
+                    fields = dict(zip(flat[::2], flat[1::2], strict=False))
+                    if fields and (read := unpack(fields, added)).entries:
                         read.retention = max(self._retention, ttl)
-                        yield authors[key], read
+                        yield authors[group[index - 1]], read
 
         # Most records are small or absent. The rest are read in further calls, by their size.
         large: dict[bytes, int] = {}

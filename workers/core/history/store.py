@@ -11,7 +11,6 @@ from typing import Protocol
 from ....schemas.errors import UserError
 from .entries import Author, CommentKey, Entry, Strike
 from .pruning import MAX_PRUNED, Pruning, retention_for
-from .record import AuthorRecord
 
 
 class HistoryUnavailable(UserError):
@@ -20,7 +19,7 @@ class HistoryUnavailable(UserError):
 
 @dataclass
 class EntryLog:
-    """One author's stored entries. A store may return the same object while they are unchanged."""
+    """One author's stored entries."""
 
     entries: list[tuple[int, Entry]]
     """Numbered by arrival, and in that order."""
@@ -30,8 +29,6 @@ class EntryLog:
     """Entries at or before this time may have been pruned."""
     retention: int = 0
     """Seconds of history that the store's other users need kept."""
-    record: AuthorRecord | None = field(default=None, compare=False)
-    """What all the entries mean, cached by LevelChanges."""
 
     @cached_property
     def strikes(self) -> dict[tuple[CommentKey, str], tuple[int, Strike]]:

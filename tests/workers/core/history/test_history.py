@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 
 from douse.schemas.decision import Decision
 from douse.schemas.errors import UserError
-from douse.workers.core.history import redis_codec
 from douse.workers.core.history.record import MAX_STRIKES
 from douse.workers.core.history.rulings import rulings_for
 from support.history import BORDERLINE, DAY, INSULT, START, THREAT, Platform, on, redis_store
@@ -138,8 +137,7 @@ def test_pruning_waits_for_its_work_to_be_committed(platform):
     assert len(platform.entries) == 1
 
 
-def test_what_was_read_before_hides_no_change_by_another_worker(redis_url, monkeypatch):
-    monkeypatch.setattr(redis_codec, "_CACHED_BYTES", 2000)
+def test_what_was_read_before_hides_no_change_by_another_worker(redis_url):
     namespace = uuid.uuid4().hex
     reader, writer = (Platform(redis_store(redis_url, namespace)) for _ in range(2))
     for number in range(1, 12):

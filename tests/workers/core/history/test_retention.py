@@ -111,7 +111,6 @@ def fill(store, authors, strikes):
 
 def test_memory_does_not_grow_with_the_records_in_a_batch(own_redis, monkeypatch):
     monkeypatch.setattr(redis_module, "_BUDGET", 500)
-    monkeypatch.setattr("douse.workers.core.history.redis_codec._CACHED_BYTES", 0)
     platform = Platform(redis_store(own_redis.url))
     fill(platform.store, authors := [f"u{n}" for n in range(100)], 200)
 
