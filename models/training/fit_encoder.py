@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,8 +14,8 @@ from ..recipes import Recipe
 from ..scorer import ModelError
 from ..text.pieces import Pieces, framed
 from . import mixture
-from .checkpoints import restore_checkpoint, save_checkpoint
 from .job import Job
+from .optimizers import Optimizers
 from .precision import fast_precision
 from .pretrained import pretrained
 from .teachers import scores_of
@@ -41,7 +40,7 @@ def fit_encoder(recipe: Recipe, job: Job) -> Model:
     trainer = _EncoderTrainer(recipe, job, start)
     done = (0, 0)
     if checkpoint.exists():
-        done = restore_checkpoint(checkpoint, trainer.parts)["done"]
+        done = trainer.optimizers.restore(checkpoint)["done"]
         job.say(f"Resuming after step {done[1]:,} of epoch {done[0] + 1}")
     for epoch in range(done[0], recipe.epochs):
         batches, losses = epochs.batches(epoch), []
@@ -55,7 +54,7 @@ def fit_encoder(recipe: Recipe, job: Job) -> Model:
                 job.say(
                     f"epoch {epoch + 1}, step {step + 1:,} of {len(batches):,}, loss {loss:.4f}"
                 )
-                save_checkpoint(checkpoint, trainer.parts, done=(epoch, step + 1))
+                trainer.optimizers.save(checkpoint, done=(epoch, step + 1))
     return replace(start, weights=trainer.weights(), name="unsaved")
 
 
@@ -103,13 +102,10 @@ class _EncoderTrainer:
         self._network = Encoder(start.architecture, embed, len(start.labels))
         self._network.load_state_dict(weights, strict=False)
         self._network.to(self._device)
-        self._dense = [each for each in self._network.parameters() if each is not embed.weight]
-        self._rates = (recipe.learning_rate, recipe.table_rate)
-        self._optimizers = (
-            torch.optim.Adam(self._dense, betas=(0.9, 0.98), eps=1e-6, fused=True),
-            torch.optim.SparseAdam([embed.weight]),
+        rates = (recipe.learning_rate, recipe.table_rate)
+        self.optimizers = Optimizers(
+            self._network, embed.weight, rates, betas=(0.9, 0.98), eps=1e-6
         )
-        self.parts: list[Any] = [self._network, *self._optimizers]
 
     def step(
         self, batch: list[list[int]], targets: np.ndarray, weights: np.ndarray, pace: float
@@ -118,12 +114,7 @@ class _EncoderTrainer:
             logits: Tensor = self._network(Packed.of(batch, _MULTIPLE, self._device))
         wanted, costs = (torch.from_numpy(each).to(self._device) for each in (targets, weights))
         loss = nn.functional.binary_cross_entropy_with_logits(logits, wanted, costs)
-        loss.backward()
-        nn.utils.clip_grad_norm_(self._dense, 1.0, foreach=True)
-        for optimizer, rate in zip(self._optimizers, self._rates, strict=True):
-            optimizer.param_groups[0]["lr"] = rate * pace
-            optimizer.step()
-            optimizer.zero_grad()
+        self.optimizers.step(loss, pace)
         return loss.item()
 
     def weights(self) -> dict[str, np.ndarray]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,10 +14,10 @@ from ..neural.networks import Network
 from ..recipes import Recipe
 from ..scorer import ModelError
 from ..text.vocabulary import Tokens, Vocabulary
-from .checkpoints import restore_checkpoint, save_checkpoint
 from .embedder import Embedder
 from .examples import Rows
 from .job import History, Job
+from .optimizers import Optimizers
 from .precision import fast_precision
 from .vectors import vectors_for
 
@@ -39,7 +38,7 @@ def fit_network(
     history: History = []
     best: dict[str, torch.Tensor] = {}
     if checkpoint.exists():
-        saved = restore_checkpoint(checkpoint, trainer.parts)
+        saved = trainer.optimizers.restore(checkpoint)
         history, best = saved["history"], saved["best"]
         job.say(f"Resuming after epoch {len(history)}")
 
@@ -57,7 +56,7 @@ def fit_network(
         job.say(", ".join(f"{name} {value:.4g}" for name, value in history[-1].items()))
         if _epochs_since_best(history) == 0:
             best = weights
-        save_checkpoint(checkpoint, trainer.parts, history=history, best=best)
+        trainer.optimizers.save(checkpoint, history=history, best=best)
     return model_of(best), history
 
 
@@ -83,9 +82,6 @@ class _NetworkTrainer:
 
         torch.manual_seed(job.seed)
         vectors = _starting_vectors(job, vocabulary)
-        # Random word vectors have nothing to preserve, and each is seldom updated.
-        fresh = vectors is None and vocabulary.words
-        self._rates = (recipe.learning_rate, recipe.learning_rate if fresh else recipe.table_rate)
         self._embedder = Embedder(recipe, len(vocabulary), vectors)
         self._network = Network(recipe, self._embedder, len(job.labels), recipe.dropout)
         if job.base:
@@ -98,13 +94,11 @@ class _NetworkTrainer:
             self._network.output.bias.data.copy_(rates.logit())
         self._network.to(self._device)
 
+        # Random word vectors have nothing to preserve, and each is seldom updated.
+        fresh = vectors is None and vocabulary.words
+        peaks = (recipe.learning_rate, recipe.learning_rate if fresh else recipe.table_rate)
         table = self._embedder.own.weight
-        self._dense = [each for each in self._network.parameters() if each is not table]
-        self._optimizers = (
-            torch.optim.Adam(self._dense, weight_decay=recipe.l2, fused=True),
-            torch.optim.SparseAdam([table]),
-        )
-        self.parts: list[Any] = [self._network, *self._optimizers]
+        self.optimizers = Optimizers(self._network, table, peaks, weight_decay=recipe.l2)
 
     def run_epoch(self, epoch: int) -> float:
         recipe, random = self._recipe, np.random.default_rng([self._job.seed, epoch])
@@ -123,12 +117,7 @@ class _NetworkTrainer:
             loss = nn.functional.binary_cross_entropy_with_logits(
                 logits.float(), targets[rows], weights[rows]
             )
-            loss.backward()
-            nn.utils.clip_grad_norm_(self._dense, 1.0)
-            for optimizer, rate in zip(self._optimizers, self._rates, strict=True):
-                optimizer.param_groups[0]["lr"] = rate * pace
-                optimizer.step()
-                optimizer.zero_grad()
+            self.optimizers.step(loss, pace)
             total += loss.detach()
         return total.item() / len(batches)
 
