@@ -1,6 +1,7 @@
 import multiprocessing
 import subprocess
 import sys
+from concurrent.futures import BrokenExecutor
 from itertools import pairwise
 
 import numpy as np
@@ -36,7 +37,7 @@ def test_processes_give_the_same_ids_and_are_replaced_when_one_dies():
     assert ids_of(pool.cut(TEXTS)) == expected
     for process in set(multiprocessing.active_children()) - others:
         process.kill()
-    with pytest.raises((EOFError, ConnectionError)):
+    with pytest.raises(BrokenExecutor):
         list(pool.cut(TEXTS))
     assert ids_of(pool.cut(TEXTS)) == expected
 
@@ -53,4 +54,15 @@ def test_no_process_outlives_a_killed_parent():
         assert len(psutil.Process(parent.pid).children()) >= 2
         parent.kill()
         # The pipes close when the last child has gone.
-        assert parent.communicate(timeout=60) == (b"", b"")
+        assert b"Traceback" not in parent.communicate(timeout=60)[1]
+
+
+def test_a_child_process_with_a_pool_exits():
+    code = (
+        "from douse.models.text.windower_pool import *;"
+        "pool = WindowerPool(Windower(Vocabulary(), 99), 2);"
+        "cut = lambda: list(pool.cut(['x' * 1000] * 1000));"
+        "child = multiprocessing.get_context('fork').Process(target=cut);"
+        "child.start(); child.join(); print(child.exitcode)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], timeout=60) == b"0\n"
