@@ -73,7 +73,8 @@ class HuggingFaceScorer:
 
     def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
         chunks = chunked(self._words.without_markup(texts), _CHUNK_CHARACTERS)
-        return np.concatenate(list(map(self._score_chunk, chunks)) or [self._score_chunk([])])
+        none = np.empty((0, len(self.labels)), np.float32)
+        return np.concatenate([none, *map(self._score_chunk, chunks)])
 
     def _score_chunk(self, texts: Sequence[str]) -> NDArray[np.float32]:
         scores = np.zeros((len(texts), len(self.labels)), np.float32)
@@ -87,8 +88,6 @@ class HuggingFaceScorer:
         return scores
 
     def _windows(self, texts: Sequence[str]) -> Iterator[tuple[int, list[int]]]:
-        if not texts:
-            return
         encoded = self._tokenizer(
             [text.encode(errors="replace").decode() for text in texts],  # no lone surrogates
             add_special_tokens=False,

@@ -36,9 +36,6 @@ class Stages(NamedTuple):
     shares: NDArray[np.float32]
     """The second's share in each logit: 0 if the text was not referred, and 1 if it is foreign."""
 
-    def referred(self) -> NDArray[np.bool_]:
-        return self.shares[:, 0] > 0
-
     def mixed(self) -> NDArray[np.float32]:
         gaps = self.first - self.second
         # A foreign word must not silence a first stage that has found plain abuse in English.

@@ -111,10 +111,6 @@ _BRIEF_ENGLISH = Detection("en")
 _CLEAR_ENGLISH = Detection("en", frozenset(["en"]))
 
 
-def languages_of(texts: Sequence[str]) -> list[str | None]:
-    return [detect(text).language for text in texts]
-
-
 def detect(text: str) -> Detection:
     if "://" in text:
         text = _LINK.sub(" ", text)

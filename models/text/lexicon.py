@@ -150,11 +150,8 @@ class Lexicon:
         return entries[matches[0]] if len(matches) else None
 
     def _likeliest(self, candidates: Iterable[str]) -> str | None:
-        likeliest, best = None, len(self.rank)
-        for word in candidates:
-            if word in self.rank and (place := self._rude.get(word, self.rank[word])) < best:
-                likeliest, best = word, place
-        return likeliest
+        known = filter(self.rank.__contains__, candidates)
+        return min(known, key=lambda word: self._rude.get(word, self.rank[word]), default=None)
 
     @cached_property
     def _likely(self) -> list[str]:

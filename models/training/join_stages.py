@@ -43,7 +43,7 @@ def calibrated_stages(model: Model, job: Job) -> tuple[Model, np.ndarray]:
     scorer = scorer_for(model, job.device)
     assert isinstance(scorer, TwoStageScorer)
     stages = scorer.stages(model.vocabulary.without_markup(job.validation.texts))
-    referred = stages.referred()
+    referred = stages.shares[:, 0] > 0
     scale, shift = calibration(stages.second[referred], job.validation.take(referred))
     logits = stages._replace(second=stages.second * scale + shift).mixed()
     return rescaled(model, scale, shift), logits

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -86,11 +85,12 @@ def _from_transformer(job: Job, source: str, words: Sequence[str]) -> NDArray[np
     from .precision import fast_precision
 
     device = find_device(job.device)
-    load = cache(lambda: _load_encoder(source, device))
+    load = cache(lambda: load_pretrained(source, "AutoModel"))
 
     @torch.inference_mode()
     def compute(step: list[str]) -> np.ndarray:
-        tokenizer, model = load()
+        model, tokenizer, _ = load()
+        model.to(device).eval()
         ids = tokenizer(step)["input_ids"]
         lengths = np.array([len(row) for row in ids])
         vectors = np.empty((len(step), 2 * model.config.hidden_size), np.float32)
@@ -106,11 +106,6 @@ def _from_transformer(job: Job, source: str, words: Sequence[str]) -> NDArray[np
 
     layers = np.hsplit(cached(job, f"vectors of {source}", words, compute), 2)
     return np.hstack([_principal_components(layer) for layer in layers])
-
-
-def _load_encoder(source: str, device: Any) -> tuple[Any, Any]:
-    model, tokenizer, _ = load_pretrained(source, "AutoModel")
-    return tokenizer, model.to(device).eval()
 
 
 def _principal_components(vectors: np.ndarray) -> np.ndarray:

@@ -46,7 +46,6 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Print all that Redis holds on an author."""
-
     settings, store = _open()
     when = _parse_time("--at", at) or time.time()
     records = [export_record(*found, settings.escalation, when) for found in store.records(author)]
@@ -69,11 +68,8 @@ def uphold(
     publish: Publish = True,
 ) -> None:
     """Confirm a strike, or correct a miss, so that it earns its points."""
-    targets = _texts_of(author, comment, community)
-    if label and not targets:
-        targets = [Target(author, (community or "", comment), None)]
-    if not targets:
-        raise UserError(f"{_no_strike(author, comment)}: say what it was with --label")
+    miss = [Target(author, (community or "", comment), None)] if label else []
+    targets = _texts_of(author, comment, community, miss, hint=": say what it was with --label")
     _decide("uphold", targets, publish, label)
 
 
@@ -97,9 +93,7 @@ def pardon(
         raise UserError("give either AUTHOR and COMMENT, or any of --model, --since and --until")
     start, end = _parse_time("--since", since) or 0, _parse_time("--until", until) or float("inf")
     if author and comment:
-        if not (targets := _texts_of(author, comment, community)):
-            raise UserError(_no_strike(author, comment))
-        left = Counter[str]()
+        targets, left = _texts_of(author, comment, community), Counter[str]()
     else:
         settings, store = _open()
         wanted = StrikeFilter(model, community, start, end)
@@ -119,9 +113,7 @@ def pardon(
 @history.command()
 def undo(author: str, comment: str, community: Community = None, publish: Publish = True) -> None:
     """Put a comment back as if nobody had ruled on it."""
-    if not (targets := _texts_of(author, comment, community)):
-        raise UserError(_no_strike(author, comment))
-    _decide("undo", targets, publish)
+    _decide("undo", _texts_of(author, comment, community), publish)
 
 
 @history.command()
@@ -150,17 +142,21 @@ def _parse_time(flag: str, text: str | None) -> float | None:
     raise UserError(f"{flag} needs a time such as 2026-05-01 or 2026-05-01T12:00Z")
 
 
-def _texts_of(author: str, comment: str, community: str | None) -> list[Target]:
+def _texts_of(
+    author: str,
+    comment: str,
+    community: str | None,
+    otherwise: list[Target] | None = None,
+    hint: str = "",
+) -> list[Target]:
     settings, store = _open()
     targets = texts_of(store.records(author), settings.escalation, comment)
     targets = [target for target in targets if community in (None, target.comment[0])]
     if len(communities := sorted({target.comment[0] for target in targets})) > 1:
         raise UserError(f"{comment!r} is in each of {communities}: choose with --community")
-    return targets
-
-
-def _no_strike(author: str, comment: str) -> str:
-    return f"{author!r} has no strike for the comment {comment!r}"
+    if found := targets or otherwise:
+        return found
+    raise UserError(f"{author!r} has no strike for the comment {comment!r}{hint}")
 
 
 def _decide(

@@ -13,7 +13,6 @@ from urllib.parse import unquote, urlsplit
 import redis
 from redis.backoff import NoBackoff
 from redis.cluster import ClusterNode, RedisCluster
-from redis.commands.core import Script
 from redis.connection import parse_url
 from redis.exceptions import RedisClusterException
 from redis.retry import Retry
@@ -46,9 +45,6 @@ class LazyCluster:
                 self._cluster.nodes_manager.initialize()
             self.stale = False
         return getattr(self._cluster, name)
-
-    def register_script(self, script: str | bytes) -> Script:
-        return Script(cast(Any, self), script.encode() if isinstance(script, str) else script)
 
     def close(self) -> None:
         if self._cluster:

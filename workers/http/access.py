@@ -36,7 +36,7 @@ class Access:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
         keys = [request.query.get("key"), request.headers.get("X-Goog-Api-Key"), *more_keys]
         keys.append(token.strip() if scheme.lower() == "bearer" else None)
-        if not any(self._matches(key) for key in keys if key):
+        if not any(hmac.compare_digest(_digest(key), self._digest) for key in keys if key):
             raise Refusal(401, "The API key is missing or wrong: send ?key= or a bearer token.")
 
     def cors_headers(self, request: web.Request) -> dict[str, str]:
@@ -50,9 +50,6 @@ class Access:
             "Access-Control-Allow-Headers": "Authorization, *",
             "Access-Control-Max-Age": "3600",
         }
-
-    def _matches(self, offered: str) -> bool:
-        return hmac.compare_digest(_digest(offered), self._digest or b"")
 
 
 def _digest(key: str) -> bytes:

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from functools import cache
 from typing import Any
 
 from aiohttp import web
@@ -62,7 +61,6 @@ class Traffic:
     def answered(self, route: str, handler: Handler) -> Handler:
         """Turns errors into refusals, and cuts off a client that does not take its answer."""
         seconds = metrics.HTTP_SECONDS.labels(route)
-        counter_for = cache(lambda status: metrics.HTTP_REQUESTS.labels(route, status))
 
         async def handle(request: web.Request) -> web.StreamResponse:
             started = time.perf_counter()
@@ -71,7 +69,7 @@ class Traffic:
                 response = await _response_or_refusal(handler, request)
                 if self._draining or not request.content.is_eof():
                     response.force_close()
-                counter_for(response.status).inc()
+                metrics.HTTP_REQUESTS.labels(route, response.status).inc()
                 seconds.observe(time.perf_counter() - started)
                 await _send(request, response, self._timeout)
                 # aiohttp would go on inflating a body that was refused, only to discard it.

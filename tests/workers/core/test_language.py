@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from douse.models.text.language import languages_of
+from douse.models.text.language import detect
 from douse.workers.core.history.store import LocalStore
 from support.disguises import DISGUISES
 from support.scripted import ScriptedScorer, comment, scripted_moderator
@@ -39,6 +39,10 @@ OTHERS = {
     "sv": "Jag vet var du bor och jag ska döda dig",
     "vi": "Tao sẽ giết mày, đồ con chó",
 }
+
+
+def languages_of(texts):
+    return [detect(text).language for text in texts]
 
 
 def judge(text, languages=("en",), *, shed=False, **env):

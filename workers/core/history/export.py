@@ -7,8 +7,6 @@ from .entries import Author, Ruling, Strike, as_datetime
 from .record import AuthorRecord
 from .store import EntryLog
 
-_EVIDENCE = ("action", "label", "score", "threshold", "points")
-
 
 def export_record(author: Author, log: EntryLog, settings: Escalating, at: float) -> dict[str, Any]:
     record = AuthorRecord(settings, (entry for _, entry in log.entries))
@@ -41,7 +39,7 @@ def export_record(author: Author, log: EntryLog, settings: Escalating, at: float
             | {
                 "edited": strike.edited,
                 "model": strike.model,
-                "evidence": [dict(zip(_EVIDENCE, item, strict=True)) for item in strike.evidence],
+                "evidence": [item._asdict() for item in strike.evidence],
                 "decision": record.decision_on(strike),
             }
             | worth(strike)

@@ -1,7 +1,7 @@
 """Cuts a comment into the spans that Perspective scores."""
 
 import math
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ....models.text.windows import SENTENCE_END
@@ -31,10 +31,6 @@ def split_sentences(text: str) -> list[Sentence]:
     ends = (end.end() for end in SENTENCE_END.finditer(text, first))
     starts = [0, *(end for end in ends if end < len(text))]
     cuts = [*starts[:: math.ceil(len(starts) / MAX_SPANS)], len(text)]
-    sentences: list[Sentence] = []
-    begin = 0
-    for start, stop in pairwise(cuts):
-        end = begin + whole_text(text[start:stop]).end
-        sentences.append(Sentence(begin, end, text[start:stop]))
-        begin = end
-    return sentences
+    parts = [text[start:stop] for start, stop in pairwise(cuts)]
+    bounds = pairwise(accumulate((whole_text(part).end for part in parts), initial=0))
+    return [Sentence(*span, part) for span, part in zip(bounds, parts, strict=True)]
