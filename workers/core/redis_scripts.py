@@ -1,11 +1,11 @@
 """Runs a Lua script over many keys, wherever they live, and can wait for replicas."""
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from hashlib import sha1
-from typing import Any, NamedTuple
+from typing import Any
 
 import redis
+from more_itertools import map_reduce
 from redis.crc import key_slot
 from redis.exceptions import AskError, ClusterCrossSlotError, MovedError, NoScriptError
 
@@ -13,10 +13,8 @@ from ...schemas.errors import UserError
 from ...schemas.settings import Settings
 from .redis_client import LazyCluster, replicas_needed, reporting_failure
 
-
-class _Call(NamedTuple):
-    keys: Sequence[bytes]
-    argument: bytes
+_Call = tuple[Sequence[bytes], bytes]
+"""Its keys and its argument."""
 
 
 class ScriptRunner:
@@ -42,16 +40,12 @@ class ScriptRunner:
         replicas have confirmed the writes by then.
         """
         with reporting_failure(self._client, self._settings):
-            calls: dict[redis.Redis, list[_Call]] = defaultdict(list)
-            for group in self._by_slot(keys):
-                calls[self._primary_of(group[0])].append(_Call(group, argument_for(group)))
-            return [
-                (call.keys, reply)
-                for primary, its_calls in calls.items()
-                for call, reply in zip(
-                    its_calls, self._send(primary, script, its_calls, durable), strict=True
-                )
-            ]
+            groups = map_reduce(keys, key_slot).values() if self._clustered else [keys]
+            results: list[tuple[Sequence[bytes], Any]] = []
+            for primary, its in map_reduce(groups, lambda g: self._primary_of(g[0])).items():
+                calls = [(group, argument_for(group)) for group in its]
+                results += zip(its, self._send(primary, script, calls, durable), strict=True)
+            return results
 
     def wait_for_replicas(self, pipeline: Any) -> list[Any]:
         """Executes a primary's pipeline, then WAIT, which covers only that connection's writes."""
@@ -68,14 +62,6 @@ class ScriptRunner:
                 "each write: bring one up, or lower DOUSE_REDIS__REPLICAS"
             )
         return replies
-
-    def _by_slot(self, keys: Sequence[bytes]) -> list[Sequence[bytes]]:
-        if not self._clustered:
-            return [keys]
-        slots: dict[int, list[bytes]] = defaultdict(list)
-        for key in keys:
-            slots[key_slot(key)].append(key)
-        return [*slots.values()]
 
     def _primary_of(self, key: bytes) -> redis.Redis:
         if not self._clustered:

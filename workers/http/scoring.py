@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+
+from more_itertools import constrained_batches, split_into
 
 from ...schemas.comment import Comment
 from ...schemas.escalation import Escalation
@@ -38,14 +39,8 @@ class Scoring:
 
     async def assess(self, comments: Sequence[Comment]) -> list[Assessment]:
         """A long list is scored in turns, so that it does not hold up single comments."""
-        assessments: list[Assessment] = []
-        start = size = 0
-        for end, comment in enumerate(comments, 1):
-            size += _places(comment)
-            if size >= _PLACES_A_TURN or end == len(comments):
-                assessments += await self._batcher.submit(comments[start:end])
-                start, size = end, 0
-        return assessments
+        turns = constrained_batches(comments, _PLACES_A_TURN, get_len=_places, strict=False)
+        return [assessment for turn in turns for assessment in await self._batcher.submit(turn)]
 
     def count(
         self, assessments: Sequence[Assessment], escalations: Sequence[Escalation] = ()
@@ -62,8 +57,8 @@ class Scoring:
         metrics.count_outcome(assessments, escalations)
 
     def _score_together(self, jobs: list[Sequence[Comment]]) -> list[list[Assessment]]:
-        every = iter(self._moderator.assess([comment for job in jobs for comment in job]))
-        return [list(islice(every, len(job))) for job in jobs]
+        every = self._moderator.assess([comment for job in jobs for comment in job])
+        return list(split_into(every, map(len, jobs)))
 
 
 def places_for(comments: Sequence[Comment]) -> int:

@@ -11,6 +11,7 @@ from typing import Any
 
 import orjson
 import redis
+from more_itertools import constrained_batches
 
 from ....schemas.environment import public_url
 from ....schemas.settings import Settings
@@ -202,18 +203,9 @@ def open_store_if_set(settings: Settings) -> RedisStore | None:
     return open_store(settings) if "url" in settings.redis.model_fields_set else None
 
 
-def _chunks(sizes: Mapping[bytes, int]) -> Iterator[list[bytes]]:
+def _chunks(sizes: Mapping[bytes, int]) -> Iterator[tuple[bytes, ...]]:
     """The keys, in runs that stay within the budget. A key that is over it goes alone."""
-    chunk: list[bytes] = []
-    total = 0
-    for key, size in sizes.items():
-        if chunk and total + size > _BUDGET:
-            yield chunk
-            chunk, total = [], 0
-        chunk.append(key)
-        total += size
-    if chunk:
-        yield chunk
+    return constrained_batches(sizes, _BUDGET, get_len=sizes.__getitem__, strict=False)
 
 
 def _hashed(name: str) -> bytes:
