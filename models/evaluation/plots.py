@@ -17,7 +17,7 @@ from .bootstrap import Floats
 from .label_metrics import Outcomes, calibration_curve
 from .scored import Scored
 
-History = Sequence[Mapping[str, float]]
+EpochFigures = Sequence[Mapping[str, float]]
 Curve = Callable[[Outcomes], tuple[Floats, Floats]]
 
 
@@ -27,7 +27,7 @@ def draw_plots(
     data: Labelled,
     models: Sequence[Scored],
     report: dict[str, Any],
-    histories: Mapping[str, History],
+    histories: Mapping[str, EpochFigures],
 ) -> list[Path]:
     def curves(curve: Curve, x: str, y: str, metric: str, diagonal: bool, marker: str) -> Figure:
         labels = [label for label in data.labels if any(label in m.scores for m in models)]
@@ -117,7 +117,7 @@ def _correlation(data: Labelled, one: str, other: str) -> float:
     return float(spread[0, 1] / math.sqrt(spread[0, 0] * spread[1, 1]))
 
 
-def _loss(histories: Mapping[str, History]) -> Figure:
+def _loss(histories: Mapping[str, EpochFigures]) -> Figure:
     figure, panels = _panels(list(histories), "epoch", "loss")
     for name, axes in panels.items():
         epochs = [step["epoch"] for step in histories[name]]

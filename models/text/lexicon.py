@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .characters import FOREIGN, SPACED
 from .segmentation import Splitter
-from .spelling import LONGEST_WORD, Speller
+from .typos import LONGEST_WORD, Speller
 
 UNKNOWN = "¿"
 NUMBER = "0"

@@ -16,7 +16,7 @@ from ..scorer import ModelError
 from ..text.vocabulary import Tokens, Vocabulary
 from .embedder import Embedder
 from .examples import Rows
-from .job import History, Job
+from .job import EpochFigures, Job
 from .optimizers import Optimizers
 from .precision import fast_precision
 from .vectors import vectors_for
@@ -32,10 +32,10 @@ def fit_network(
     rows: Rows,
     validate: Callable[[Model], dict[str, float]],
     checkpoint: Path,
-) -> tuple[Model, History]:
+) -> tuple[Model, EpochFigures]:
     """The best epoch's model. Carries on from `checkpoint` if it exists, to the same result."""
     trainer = _NetworkTrainer(recipe, job, vocabulary, tokens, rows)
-    history: History = []
+    history: EpochFigures = []
     best: dict[str, torch.Tensor] = {}
     if checkpoint.exists():
         saved = trainer.optimizers.restore(checkpoint)
@@ -60,7 +60,7 @@ def fit_network(
     return model_of(best), history
 
 
-def _epochs_since_best(history: History) -> int:
+def _epochs_since_best(history: EpochFigures) -> int:
     losses = [epoch["validation_loss"] for epoch in reversed(history)]
     return int(np.argmin(losses)) if losses else 0
 

@@ -10,8 +10,8 @@ from ..text.non_english import CONCLUSIVE
 from ..text.vocabulary import UNKNOWN_ID, Vocabulary
 from ..text.windows import chunked
 from .examples import Rows
+from .fit_vocabulary import count_words, plain_words
 from .hardening import disguised
-from .words import count_words, plain_words
 
 _LEAST_USES = 3
 _USUAL_IN_ENGLISH = 400

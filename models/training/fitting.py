@@ -16,14 +16,14 @@ from .calibration import calibration, figures, rescaled
 from .distilling import distilled
 from .examples import Rows, joined
 from .fit_linear import fit_linear
+from .fit_vocabulary import choose_vocabulary
 from .hardening import hard_rows
-from .job import History, Job
+from .job import EpochFigures, Job
 from .join_stages import calibrated_stages, joined_stages
 from .languages import languages_learned
 from .teachers import rehearsed, softened, tempered
 from .thresholds import harm_thresholds, toxicity_thresholds
 from .vectors import listed_words
-from .words import choose_vocabulary
 
 _SAMPLE_ROWS = 3000
 
@@ -31,13 +31,13 @@ _SAMPLE_ROWS = 3000
 class Fitted(NamedTuple):
     model: Model
     metrics: dict[str, Any]
-    history: History
+    history: EpochFigures
 
 
 def fit(recipe: Recipe, job: Job) -> Fitted:
     if recipe.extra_weight < 1:
         job = replace(job, validation=_by_first_file(job.validation, job.labels))
-    history: History = []
+    history: EpochFigures = []
     if recipe.refer:
         assert job.base and job.teacher
         model = joined_stages(recipe, job, job.base, read_model(model_folder(job.teacher)))
@@ -94,7 +94,7 @@ def _fit_small(recipe: Recipe, job: Job) -> Fitted:
     return Fitted(model, _measure(logits, validation, job), history)
 
 
-def _fine_tune_stages(recipe: Recipe, job: Job, base: Model) -> tuple[Model, History]:
+def _fine_tune_stages(recipe: Recipe, job: Job, base: Model) -> tuple[Model, EpochFigures]:
     from .fit_encoder import fit_encoder
 
     assert base.first

@@ -12,7 +12,7 @@ from ..folder import Model
 from .examples import Rows
 
 Step = TypeVar("Step")
-History = list[dict[str, float]]
+EpochFigures = list[dict[str, float]]
 """Each epoch's figures."""
 
 

@@ -20,8 +20,8 @@ from ..scorer import LABELS, ModelError
 from .distilling import with_labels
 from .examples import Rows
 from .fitting import Fitted, fit
+from .hyperparameters import search
 from .job import Job
-from .search import search
 
 _FINE_TUNING_PACE = 0.25
 

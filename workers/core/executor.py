@@ -8,7 +8,7 @@ from queue import SimpleQueue
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-_Call = tuple[Future[Any], Callable[[], Any]]
+_Task = tuple[Future[Any], Callable[[], Any]]
 
 
 class DaemonExecutor(Executor):
@@ -21,7 +21,7 @@ class DaemonExecutor(Executor):
     def submit(self, fn: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
         # A server that forks after loading the model has no copy of the thread.
         if not (self._thread and self._thread.is_alive()):
-            self._calls: SimpleQueue[_Call | None] = SimpleQueue()
+            self._calls: SimpleQueue[_Task | None] = SimpleQueue()
             self._thread = threading.Thread(None, _work, self._name, [self._calls], daemon=True)
             self._thread.start()
         future: Future[T] = Future()
@@ -35,7 +35,7 @@ class DaemonExecutor(Executor):
             self._thread = None
 
 
-def _work(calls: "SimpleQueue[_Call | None]") -> None:
+def _work(calls: "SimpleQueue[_Task | None]") -> None:
     while call := calls.get():
         _run(*call)
         del call  # Or its result would be kept until the next.

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from douse.models.text.segmentation import Splitter
-from douse.models.text.spelling import LONGEST_WORD, Speller
+from douse.models.text.typos import LONGEST_WORD, Speller
 from douse.models.text.vocabulary import MARKS, Vocabulary
 
 

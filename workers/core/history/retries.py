@@ -13,7 +13,7 @@ _MAX_CALLS = 500
 
 
 @dataclass
-class _Call:
+class _Request:
     window: "RetryWindow"
     number: int
     until: float
@@ -30,7 +30,7 @@ class RetryWindow:
     def __init__(self, escalator: Escalator) -> None:
         self.calls = 0
         self._escalator = escalator
-        self._escalated: OrderedDict[str, _Call] = OrderedDict()
+        self._escalated: OrderedDict[str, _Request] = OrderedDict()
 
     def after_call(self, authors: Iterable[str | None], escalated: set[str]) -> None:
         recent = self._escalated
@@ -38,7 +38,7 @@ class RetryWindow:
             recent.popitem(last=False)
         if escalated or (recent and not recent.keys().isdisjoint(authors)):
             self.calls += 1
-            call = _Call(self, self.calls, time.monotonic() + _RETRY_SECONDS)
+            call = _Request(self, self.calls, time.monotonic() + _RETRY_SECONDS)
             for author in escalated:
                 recent[author] = call
                 recent.move_to_end(author)

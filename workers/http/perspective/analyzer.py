@@ -9,7 +9,7 @@ from ...core.fallback import FallbackScorer
 from ...core.prepare.body import without_quote_marks
 from ...core.prepare.html import html_to_text
 from ..scoring import Scoring, places_for
-from .language import Languages, request_languages
+from .language_support import Languages, request_languages
 from .messages import LABEL_OF, AnalyzeCommentRequest, read_request, refusal, unknown_attribute
 from .sentences import split_sentences, whole_text
 

@@ -17,7 +17,7 @@ from ....schemas.wire import encode
 from ...core.prepare.html import html_to_text
 from ..batcher import Batcher
 from ..scoring import Scoring
-from .language import request_languages
+from .language_support import request_languages
 from .messages import (
     LABEL_OF,
     AttributeScores,
