@@ -6,6 +6,8 @@ import torch
 
 from douse.models.explain import explain_all
 from douse.models.loading import load_scorer
+from douse.models.neural.encoder_scorer import _Int8Linear
+from douse.models.quantized import Quantized
 from douse.schemas.comment import Comment
 from douse.schemas.settings import Settings
 from douse.workers.core.history.store import LocalStore
@@ -85,6 +87,12 @@ def test_a_score_does_not_depend_on_its_batch(default):
     alone = np.concatenate([default.score([text]) for text in texts])
     np.testing.assert_allclose(default.score(texts), alone, atol=1e-4)
     assert default.score([]).shape == (0, 7)
+
+
+def test_torchs_private_integer_product_works_whatever_this_cpu_would_choose():
+    weight, states = np.random.default_rng(0).normal(size=(2, 32, 32)).astype(np.float32)
+    layer = _Int8Linear(Quantized.of(weight), np.ones(32, np.float32))
+    np.testing.assert_allclose(layer(torch.from_numpy(states)), states @ weight.T + 1, atol=0.3)
 
 
 def test_floats_give_nearly_the_scores_of_integers(default, monkeypatch):
