@@ -2,11 +2,9 @@
 
 import copyreg
 import hashlib
-import multiprocessing
 import os
 import pickle
 import signal
-import threading
 from collections.abc import Sequence
 from functools import cache
 from importlib.metadata import version
@@ -18,6 +16,7 @@ import numpy as np
 
 from ....models.folder import DESCRIPTION
 from ....models.loading import model_folder
+from ....models.parent import exit_with_parent
 from ....schemas.comment import Comment
 from ....schemas.errors import UserError
 from ....schemas.settings import Settings
@@ -56,7 +55,7 @@ def start_process(settings: Settings, folder: Path, on_gpu: bool) -> None:
     global _arguments
     _arguments = settings, folder, on_gpu
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle.
-    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    exit_with_parent()
 
 
 def assess_batch(number: int, comments: Sequence[Comment], labels: Sequence[Labels]) -> Part:
@@ -124,9 +123,3 @@ def _load() -> tuple[Moderator, _CachedScorer]:
     if watcher := moderator.assessor.watcher:
         watcher.frozen = True
     return moderator, scorer
-
-
-def _exit_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
