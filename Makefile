@@ -10,8 +10,9 @@ install: $(VENV)/.installed
 demo: $(VENV)/.installed
 	$(BIN)/douse demo
 
+# Many tests wait on a broker or a timeout, so three at once suit even two cores.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

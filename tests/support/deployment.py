@@ -8,6 +8,7 @@ import time
 import urllib.error
 import urllib.request
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 from confluent_kafka import Consumer, Producer, TopicPartition
@@ -15,6 +16,7 @@ from confluent_kafka.admin import AdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
 from douse.schemas.environment import settings_from
+from douse.schemas.errors import UserError
 from douse.workers.core.history.redis_store import RedisStore
 from douse.workers.stream import admin, group_status
 
@@ -177,11 +179,13 @@ class Deployment:
 
     def drain(self, timeout=120):
         """Waits until the group has committed every comment."""
-        wait_for(
-            lambda: group_status.backlog(self.settings).records == 0 or time.sleep(0.2),
-            lambda: f"no lag:\n{self.logs}",
-            timeout,
-        )
+
+        def is_drained():
+            # Until the others miss a broker that was killed, they still send clients to it.
+            with suppress(UserError):
+                return group_status.backlog(self.settings).records == 0
+
+        wait_for(lambda: is_drained() or time.sleep(0.2), lambda: f"no lag:\n{self.logs}", timeout)
 
     @property
     def logs(self):

@@ -7,6 +7,7 @@ from pathlib import Path
 import redis
 from confluent_kafka import KafkaException
 from confluent_kafka.admin import AdminClient
+from filelock import FileLock
 
 from .tools import accepts, free_port, wait_for
 
@@ -14,6 +15,7 @@ POM = Path(__file__).with_name("kafka-pom.xml")
 JARS = Path(__file__).parents[2] / ".cache" / "kafka"
 
 
+@FileLock(JARS.with_suffix(".lock"))
 def fetch_kafka():
     fetched = JARS / "pom.xml"
     if not (fetched.exists() and fetched.read_bytes() == POM.read_bytes()):

@@ -168,7 +168,9 @@ def test_mongodb_names_a_document_in_the_records_key(spelling, id):
     assert (only_the_change.id, only_the_change.text) == (id, "new")
 
 
-@pytest.mark.parametrize("date", [{"$numberLong": str(YEAR_AGO * 1000)}, at(YEAR_AGO).isoformat()])
+@pytest.mark.parametrize(
+    "date", [{"$numberLong": str(YEAR_AGO * 1000)}, at(YEAR_AGO).isoformat()], ids=["number", "ISO"]
+)
 def test_mongodb_dates(date):
     created = mongo_event("r", DOCUMENT | {"created_at": {"$date": date}})
     assert prepare(created) == old_comment(id=OID)
