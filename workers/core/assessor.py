@@ -56,6 +56,7 @@ class Assessor:
         # Rules apply to the scores as published, so that stored scores reproduce every verdict.
         values = values.astype(np.float64).round(6)
         labels, policy = self._scorer.primary.labels, self.policy(scorer)
+        metrics.BATCH_SIZE.observe(len(comments))
         metrics.SCORES.observe(values[: len(bodies)], labels)
         suspects: Any = (values >= policy.lowest_thresholds).any(axis=1).tolist()
         rows = _by_label(values, labels)

@@ -1,16 +1,13 @@
 """The bounded queue in front of the model."""
 
-import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from more_itertools import constrained_batches, split_into
 
 from ...schemas.comment import Comment
-from ...schemas.escalation import Escalation
 from ..core.findings import Assessment
 from ..core.moderator import Moderator
-from ..observe import metrics
 from .batcher import Batcher
 from .errors import Refusal
 
@@ -24,7 +21,6 @@ class Scoring:
         self._capacity = moderator.settings.http.queue
         self._taken = 0
         self._batcher = Batcher("scoring", self._score_together)
-        self._uncounted: tuple[list[Assessment], list[Escalation]] | None = None
 
     @contextmanager
     def admit(self, places: int) -> Iterator[None]:
@@ -41,20 +37,6 @@ class Scoring:
         """A long list is scored in turns, so that it does not hold up single comments."""
         turns = constrained_batches(comments, _PLACES_A_TURN, get_len=_places, strict=False)
         return [assessment for turn in turns for assessment in await self._batcher.submit(turn)]
-
-    def count(
-        self, assessments: Sequence[Assessment], escalations: Sequence[Escalation] = ()
-    ) -> None:
-        """The requests of one batch end in one pass of the loop, and are counted as that batch."""
-        if self._uncounted is None:
-            self._uncounted = [], []
-            asyncio.get_running_loop().call_soon(self._flush, *self._uncounted)
-        self._uncounted[0].extend(assessments)
-        self._uncounted[1].extend(escalations)
-
-    def _flush(self, assessments: list[Assessment], escalations: list[Escalation]) -> None:
-        self._uncounted = None
-        metrics.count_outcome(assessments, escalations)
 
     def _score_together(self, jobs: list[Sequence[Comment]]) -> list[list[Assessment]]:
         every = self._moderator.assess([comment for job in jobs for comment in job])

@@ -118,7 +118,6 @@ def count_outcome(assessments: Sequence[Assessment], escalations: Sequence[Escal
         ESCALATIONS.labels(escalation["new_level"]).inc()
     if not assessments:
         return
-    BATCH_SIZE.observe(len(assessments))
     kinds = [(a.action, a.model, a.comment.author_id is None, a.degraded) for a in assessments]
     for (action, model, anonymous, parts), count in Tally(kinds).items():
         COMMENTS.labels(action, model).inc(count)

@@ -8,6 +8,7 @@ from ....schemas.settings import Http
 from ...core.fallback import FallbackScorer
 from ...core.prepare.body import without_quote_marks
 from ...core.prepare.html import html_to_text
+from ...observe import metrics
 from ..scoring import Scoring, places_for
 from .language_support import Languages, request_languages
 from .messages import LABEL_OF, AnalyzeCommentRequest, read_request, refusal, unknown_attribute
@@ -43,7 +44,7 @@ class Analyzer:
             # Or abuse padded with another language would get an error, and so be published.
             languages = languages._replace(used=[languages.read[0]])
         thresholds = self._thresholds(request, languages)
-        self._scoring.count([whole])
+        metrics.count_outcome([whole], [])
         scores = {part: one.scores for part, one in zip(texts, assessments, strict=True)}
         attributes: dict[str, dict[str, Any]] = {}
         for name, threshold in thresholds.items():

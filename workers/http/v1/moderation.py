@@ -74,7 +74,7 @@ class Moderation:
             escalations = await records.apply(assessments, record=record) if records else []
             if skips and record and self._moderator.queue:
                 await asyncio.to_thread(self._moderator.erase, prepared)
-        self._scoring.count(assessments, escalations)
+        metrics.count_outcome(assessments, escalations)
         moderated: Moderated = {
             "verdicts": self._moderator.verdicts(assessments),
             "escalations": escalations,
@@ -89,7 +89,7 @@ class Moderation:
         with self._scoring.admit(len(decisions)):
             escalations = await records.decide(decisions)
         metrics.DECISIONS.inc(len(decisions))
-        self._scoring.count([], escalations)
+        metrics.count_outcome([], escalations)
         return {"escalations": escalations}
 
     def _required_records(self) -> Records:
