@@ -1,7 +1,6 @@
 """Judges comments on their text: reads, scores, and applies the rules that need no history."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -52,7 +51,7 @@ class Assessor:
         first_switched = len(texts)
         texts += [text for found in hidden.values() for _, text in found.matches]
         with metrics.STAGE_SECONDS.labels("score").time():
-            values, scorer, degraded = self._scorer.score(texts, shed=shed)
+            values, scorer, degraded = self._scorer.score_batch(texts, shed=shed)
         # Rules apply to the scores as published, so that stored scores reproduce every verdict.
         values = values.astype(np.float64).round(6)
         labels, policy = self._scorer.primary.labels, self.policy(scorer)
@@ -106,7 +105,7 @@ class Assessor:
                 labels.append(finding.subject)
             elif rules and assessment.findings:
                 assessment.spans = rules.locate(assessment)
-        explained = explain_all(_PlainScorer(self._scorer, shed=shed), texts, labels)
+        explained = explain_all(self._scorer.fallback if shed else self._scorer, texts, labels)
         for assessment, spans in zip(flagged, explained, strict=True):
             assessment.spans = [
                 {"start": span.start, "end": span.end, "weight": round(span.weight, 4)}
@@ -137,17 +136,3 @@ def _apply_rules(
 
 def _by_label(values: NDArray[np.float64], labels: Sequence[str]) -> list[dict[str, float]]:
     return [dict(zip(labels, row, strict=False)) for row in values.tolist()]
-
-
-class _PlainScorer:
-    """A FallbackScorer behind the Scorer interface, so that explaining has the fallback too."""
-
-    def __init__(self, scorer: FallbackScorer, *, shed: bool) -> None:
-        self.name = scorer.primary.name
-        self.labels = scorer.primary.labels
-        self.languages = scorer.primary.languages
-        self.thresholds = scorer.primary.thresholds
-        self._score = partial(scorer.score, shed=shed)
-
-    def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return self._score(texts).values

@@ -39,7 +39,7 @@ class Scores(NamedTuple):
 
 
 class FallbackScorer:
-    """A circuit breaker around the chosen model. One thread calls it at a time."""
+    """A Scorer that is a circuit breaker around the chosen model. One thread calls it at a time."""
 
     def __init__(
         self, load: Callable[[], Scorer], load_fallback: Callable[[], Scorer], settings: Fallback
@@ -47,7 +47,7 @@ class FallbackScorer:
         self._load = load
         self._load_fallback = load_fallback
         self._settings = settings
-        self.primary = load()
+        self._wrap(load())
         # A hung torch call cannot be cancelled, so the model runs on a thread that can be left.
         self._thread = DaemonExecutor("model")
         self._call: Future[Any] = self._thread.submit(self._seconds_per_character)
@@ -69,8 +69,11 @@ class FallbackScorer:
             self._thread.submit(self.primary.score, OTHER_SCRIPTS).result()
             self._thread.submit(self.primary.warm_up).result()
 
-    def score(self, texts: Sequence[str], *, shed: bool = False) -> Scores:
-        """`shed` asks for the cheaper model outright."""
+    def score(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self.score_batch(texts).values
+
+    def score_batch(self, texts: Sequence[str], *, shed: bool = False) -> Scores:
+        """With the model that gave them. `shed` asks for the cheaper model outright."""
         if not shed and self._primary_may_try():
             try:
                 return Scores(self._score_in_time(texts), self.primary, degraded=False)
@@ -82,6 +85,10 @@ class FallbackScorer:
 
     def close(self) -> None:
         self._thread.shutdown()
+
+    def _wrap(self, model: Scorer) -> None:
+        self.primary, self.name, self.labels = model, model.name, model.labels
+        self.languages, self.thresholds = model.languages, model.thresholds
 
     def _seconds_per_character(self) -> float:
         times: list[float] = []
@@ -116,7 +123,7 @@ class FallbackScorer:
         return self._call.done()
 
     def _reload(self) -> None:
-        self.primary = self._load()
+        self._wrap(self._load())
 
     def _note_failure(self, error: Exception) -> None:
         # Only the error's type is logged: its message may quote a comment.

@@ -81,7 +81,7 @@ class _CachedScorer(FallbackScorer):
     """
 
     def __init__(self, settings: Settings, folder: Path, on_gpu: bool) -> None:
-        self.primary = model = load_chosen(settings)
+        self._wrap(model := load_chosen(settings))
         self._folder, self.model_calls = folder, 0
         self._identity = encode([version("douse"), model.name, model.labels, on_gpu])
         if not settings.model.startswith("hf:"):
@@ -89,7 +89,7 @@ class _CachedScorer(FallbackScorer):
             descriptions = sorted(model_folder(settings.model).rglob(DESCRIPTION))
             self._identity += b"".join(map(Path.read_bytes, descriptions))
 
-    def score(self, texts: Sequence[str], *, shed: bool = False) -> Scores:
+    def score_batch(self, texts: Sequence[str], *, shed: bool = False) -> Scores:
         path = self._folder / f"{hashlib.sha256(self._identity + encode(texts)).hexdigest()}.npy"
         if not path.exists():
             self.model_calls += 1
