@@ -8,7 +8,7 @@ from aiohttp import web
 
 from ...schemas.errors import UserError
 from ...schemas.settings import Http
-from .errors import Refusal
+from .refusals import Refusal
 
 
 class Access:

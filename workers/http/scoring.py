@@ -9,7 +9,7 @@ from ...schemas.comment import Comment
 from ..core.findings import Assessment
 from ..core.moderator import Moderator
 from .batcher import Batcher
-from .errors import Refusal
+from .refusals import Refusal
 
 _CHARACTERS_A_PLACE = 1000
 _PLACES_A_TURN = 256

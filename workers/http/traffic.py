@@ -10,7 +10,7 @@ from aiohttp.typedefs import Handler
 
 from ...schemas.wire import encode
 from ..observe import metrics
-from .errors import Refusal, as_refusal
+from .refusals import Refusal, as_refusal
 
 MAX_BODY = 8 * 2**20
 _MOST_BYTES_IN_HAND = 128 * 2**20

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from douse.workers.core.history import retries
-from douse.workers.http.v1.history import _calls, _Job
+from douse.workers.http.v1.author_records import _calls, _Job
 from support.door import SERVE, Door
 from support.tools import wait_for
 

@@ -14,7 +14,7 @@ from yarl import URL
 
 from ....schemas.wire import encode
 from ..access import Access
-from ..errors import Refusal, as_refusal
+from ..refusals import Refusal, as_refusal
 from ..traffic import Endpoint
 
 MAX_CALLS = 1000

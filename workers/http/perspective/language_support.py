@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from ....models.scorer import Scorer
-from ..errors import Refusal
+from ..refusals import Refusal
 from .messages import CommentRequest, refusal
 
 

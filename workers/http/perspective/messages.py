@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 from ....schemas.comment import BadMessage, describe_fault
 from ....schemas.wire import parse_json
 from ...core.prepare.fields import read_id, read_text
-from ..errors import Refusal
+from ..refusals import Refusal
 
 MAX_TEXT_BYTES = 20 * 1024
 _MAX_ITEMS = 100
