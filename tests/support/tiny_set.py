@@ -5,7 +5,7 @@ import random
 
 from rich.progress import Progress
 
-from douse.models.training.run import Request, train
+from douse.models.training.request import Request, train
 
 PLAIN = ["the", "a", "page", "edit", "river", "song", "we", "read", "about", "this", "today", "it"]
 INSULTS, THREATS = ["zorblax", "zorblaxes"], ["quuvim", "quuviming"]

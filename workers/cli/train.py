@@ -9,7 +9,7 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
-from ...models.training import run
+from ...models.training import request as training
 from ...models.training.fitting import Fitted
 from ...schemas.errors import UserError
 from ..offline.dumps import parse_fields
@@ -57,13 +57,13 @@ def train(
 ) -> None:
     """Fit a model to labelled comments, calibrate it and measure its thresholds."""
     read = partial(read_dump_sheet, fields=parse_fields(field, rows, encoding))
-    request = run.Request(
+    request = training.Request(
         recipe, data, out, settings or (), vectors or (), teacher, base, seed, folds or 0,
         starts if search else 0, device, resume, read,
     )  # fmt: skip
     try:
         with Progress(console=Console(stderr=True), transient=True) as progress:
-            fitted = run.train(request, progress)
+            fitted = training.train(request, progress)
     except KeyboardInterrupt:
         raise UserError("interrupted: run the same command with --resume to carry on") from None
     _summarise(fitted, out)

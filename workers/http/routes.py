@@ -7,14 +7,14 @@ from aiohttp.typedefs import Handler
 
 from ..core.moderator import Moderator
 from .access import Access
-from .errors import Refusal
 from .perspective.analyzer import Analyzer
 from .perspective.batch import BatchEndpoint
 from .perspective.discovery import discovery_document
 from .perspective.feedback import Feedback
+from .refusals import Refusal
 from .scoring import Scoring
 from .traffic import Endpoint, Traffic, json_response
-from .v1.history import Records
+from .v1.author_records import Records
 from .v1.moderation import Moderation
 from .v1.openapi import openapi_document
 

@@ -20,7 +20,7 @@ from .access import Access
 from .desk.pages import DeskPages
 from .routes import application
 from .traffic import Traffic
-from .v1.history import Records
+from .v1.author_records import Records
 
 log = logging.getLogger(__name__)
 

@@ -30,7 +30,7 @@ from ...core.review.items import item_key
 from ...core.review.queue import Filter, ReviewQueue
 from ...core.review.tokens import SignInTokens
 from ..access import Access
-from ..errors import Refusal
+from ..refusals import Refusal
 from ..traffic import Traffic, json_response
 from . import wording
 from .relay import Relay

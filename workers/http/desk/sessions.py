@@ -6,7 +6,7 @@ from aiohttp import web
 
 from ....schemas.settings import Desk
 from ...core.review.tokens import SignInTokens, is_name
-from ..errors import Refusal
+from ..refusals import Refusal
 
 COOKIE = "douse_desk"
 

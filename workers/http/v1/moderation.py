@@ -15,9 +15,9 @@ from ...core.moderator import Moderator
 from ...core.prepare.documents import prepare_decision, read_each
 from ...core.prepare.skips import Skip, SkipReason
 from ...observe import metrics
-from ..errors import Refusal
+from ..refusals import Refusal
 from ..scoring import Scoring, places_for
-from .history import Records
+from .author_records import Records
 
 MAX_LIST = 5000
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
