@@ -1,2 +1,0 @@
-from .request import Request as Request
-from .request import train as train

@@ -1,1 +1,0 @@
-from .refusals import Refusal as Refusal

@@ -1,1 +1,0 @@
-from .author_records import Records as Records
