@@ -41,8 +41,6 @@ class WindowedScorer(LogitScorer):
                 yield windows.spans
 
         logits = self._window_logits(chunks())
-        if len(logits) == len(texts):
-            return logits
         return np.maximum.reduceat(logits, concatenated_indices(firsts, sizes))
 
     def warm_up(self) -> None:

@@ -57,8 +57,6 @@ class Tokens(NamedTuple):
 
     def flat(self) -> NDArray[np.int32]:
         """Each span's ids, one span after another."""
-        if len(self.starts) == 1:
-            return self.ids[self.starts[0] :][: self.lengths[0]]
         ends = self.lengths.cumsum()
         shifts = (self.starts - (ends - self.lengths)).repeat(self.lengths)
         return self.ids.take(shifts + np.arange(len(shifts)))
