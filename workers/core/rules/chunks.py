@@ -22,10 +22,11 @@ class UsualWords:
     def __init__(self, words: Sequence[str]) -> None:
         self._index = WordIndex(words)
 
-    def others(self, texts: Sequence[str]) -> tuple[list[bytes], list[int]]:
+    def others(self, texts: Sequence[str]) -> tuple[list[bytes], list[int], list[int]]:
         """The other chunks and a few usual ones, with the index of the text that each is in.
 
         Chunks with only a punctuation mark between them also come as one, with a space for it.
+        Last come the texts in which a lone letter follows another, as in `u s a`.
         """
         encoded = [text.encode() for text in texts]
         written = b" ".join([b"", *encoded, b" " * PADDING])
@@ -33,6 +34,9 @@ class UsualWords:
         blank = np.frombuffer(line, np.uint8) == ord(" ")
         edges = (blank[1:] != blank[:-1]).nonzero()[0] + 1
         starts, ends = edges[::2], edges[1::2]
+        first_bytes = np.frombuffer(line, np.uint8)[starts]
+        lone = (ends - starts == 1 + (first_bytes >= 0xC0)) & (first_bytes >= ord("a"))
+        spaced = starts[1:][lone[1:] & lone[:-1]]
         _, others = self._index.find(Folded(bytearray(line), starts, ends - starts))
         linked = (np.frombuffer(written, np.uint8)[ends] > ord(" ")) & ~blank[ends + 1]
         runs = np.diff(linked, prepend=False).nonzero()[0]
@@ -42,4 +46,5 @@ class UsualWords:
         chunks = [
             line[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)
         ]
-        return chunks, text_ends.searchsorted(starts).tolist()
+        owners, spaced_owners = (text_ends.searchsorted(at).tolist() for at in (starts, spaced))
+        return chunks, owners, spaced_owners

@@ -19,7 +19,6 @@ from .spelling import as_words, unaccented
 _EDGES = "!'*_~`|#“”‘’«»¿¡…"
 _LETTER = "[a-zà-ɏа-яё]"
 _SPACED = re.compile(rf" {_LETTER}(?: {_LETTER}){{2,}}(?=[ !'])")
-_IS_LETTER = re.compile(_LETTER, re.IGNORECASE).fullmatch
 _STRETCHED = re.compile(r"(.)\1\1").search
 _HAS_ASCII = re.compile("[a-z0-9@*]").search
 _HAS_LETTER = re.compile("[a-z]").search
@@ -31,6 +30,8 @@ _FOREIGN = FOREIGN.encode("latin-1")
 _JOINED = 16
 """A shorter word is never split, or `Penistone` would be."""
 _MOST_SPLIT_WORDS = 20
+_TEXTS_AT_ONCE = 1000
+"""So that their arrays stay in the CPU's cache."""
 _CACHED_CHUNKS = 200_000
 _LONGEST_CACHED = 60
 
@@ -67,30 +68,34 @@ class Reader:
         plain = (word for word in known.words if len(word) > 1 and _IS_PLAIN(word))
         self._usual = UsualWords([*filterfalse(is_anchored, ["a", "i", *plain]), " "])
         self._readings: dict[bytes, str] = {}
-        self._notable: dict[bytes, bool] = {}
-        """True for a chunk that is anchored or split, and False for a lone letter."""
+        self._notable: set[bytes] = set()
+        """The chunks that are anchored or split."""
 
     def read(self, texts: Sequence[str]) -> Iterator[tuple[int, str]]:
         """The index and the words of each text that an entry may match."""
+        for first in range(0, len(texts), _TEXTS_AT_ONCE):
+            yield from self._read_some(texts[first : first + _TEXTS_AT_ONCE], first)
+
+    def _read_some(self, texts: Sequence[str], first: int) -> Iterator[tuple[int, str]]:
         readings, notable = self._readings, self._notable
         if len(readings) > _CACHED_CHUNKS:
             readings.clear()
             notable.clear()
-        chunks, owners = self._usual.others(texts)
+        chunks, owners, spaced = self._usual.others(texts)
         new = set(filterfalse(readings.__contains__, chunks))
         self._learn(new)
-        noted: dict[int, dict[bytes, bool]] = defaultdict(dict)
+        noted: dict[int, dict[bytes, None]] = defaultdict(dict, {index: {} for index in spaced})
         places = compress(zip(owners, chunks, strict=True), map(notable.__contains__, chunks))
         for index, chunk in places:
-            noted[index][chunk] = notable[chunk]
+            noted[index][chunk] = None
         for index, own_notable in noted.items():
             own = chunks_of(texts[index])
-            if any(own_notable.values()) or _SPACED.search(f" {b' '.join(own).decode().lower()} "):
-                yield index, self._words(texts[index], own, own_notable)
+            if own_notable or _SPACED.search(f" {b' '.join(own).decode().lower()} "):
+                yield first + index, self._words(texts[index], own, own_notable)
         for chunk in new:
             if len(chunk) > _LONGEST_CACHED:
                 del readings[chunk]
-                notable.pop(chunk, None)
+                notable.discard(chunk)
 
     def _words(self, text: str, chunks: Sequence[bytes], notable: Collection[bytes]) -> str:
         """If symbols split a listed word, the words come twice: as they are, and with it whole."""
@@ -126,11 +131,14 @@ class Reader:
         suspects: list[tuple[bytes, str, str]] = []
         for chunk in chunks:
             text = chunk.decode()
-            plain = text if chunk.isalnum() else as_words(text)
+            if chunk.isalpha() and not self._is_odd(text):
+                self._note(chunk, text)
+                continue
+            plain = text if chunk.replace(b" ", b"").isalnum() else as_words(text)
             if " " in text:  # Each of its pieces is also a chunk.
                 self._readings[chunk] = plain
                 if self._is_split(chunk):
-                    self._notable[chunk] = True
+                    self._notable.add(chunk)
             elif self._may_be_disguised(text, unaccented(plain)):
                 suspects.append((chunk, text, plain))
             else:
@@ -176,9 +184,7 @@ class Reader:
     def _note(self, chunk: bytes, reading: str) -> None:
         self._readings[chunk] = reading
         if self._is_anchored(reading) or (" " in reading and self._is_split(chunk)):
-            self._notable[chunk] = True
-        elif len(reading) == 1 and _IS_LETTER(reading):
-            self._notable[chunk] = False
+            self._notable.add(chunk)
 
 
 def _is_swap(written: str, reading: str) -> bool:
