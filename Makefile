@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(if $(shell command -v uv),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install)
 
-.PHONY: install demo test lint soak bench pins
+.PHONY: install demo test quick lint soak bench pins
 
 install: $(VENV)/.installed
 
@@ -14,13 +14,17 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
+quick: $(VENV)/.installed-dev
+	$(BIN)/pytest -m "not slow" tests/schemas tests/models/text tests/workers/core tests/workers/stream \
+		tests/workers/offline/dumps tests/test_doors.py tests/test_layout.py
+
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/pyright
 
 soak: $(VENV)/.installed-dev
-	PYTHONPATH=tests $(BIN)/python -m support.chaos 1000000 45
+	PYTHONPATH=tests $(BIN)/python -m support.chaos 1000000 60
 
 # docs/performance.md says which files these are.
 bench: export PYTHONPATH = tests

@@ -22,6 +22,8 @@ from support.redis_nodes import RedisCluster, RedisSentinel, ask
 from support.scripted import SCRIPTED_WORKER, comment, scripted_moderator
 from support.tools import free_port, require, wait_for
 
+pytestmark = pytest.mark.slow
+
 AUTHORS = [f"u{number}" for number in range(40)]
 QUICK = {"DOUSE_REDIS__TIMEOUT": "1s"}
 

@@ -12,6 +12,8 @@ import pytest
 READER = """
 import pathlib, re, sys
 from douse.workers.offline.dumps import Row, read_dump
+
+pytestmark = pytest.mark.slow
 def peak():
     return int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 idle = peak()
