@@ -12,13 +12,13 @@ import pytest
 READER = """
 import pathlib, re, sys
 from douse.workers.offline.dumps import Row, read_dump
-
-pytestmark = pytest.mark.slow
 def peak():
     return int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
 idle = peak()
 print(sum(type(row) is Row for row in read_dump(pathlib.Path(sys.argv[1]))), (peak() - idle) >> 10)
 """
+
+pytestmark = pytest.mark.slow
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
