@@ -106,7 +106,7 @@ def test_a_worker_killed_between_redis_and_publishing(deployment):
     assert by_id(deployment.read("results", len(comments))) == by_id(undisturbed)
 
 
-def test_two_workers_share_a_raid_across_partitions(deployment):
+def test_two_workers_share_a_raid_across_partitions(apache_kafka, deployment):
     workers = [deployment.start_worker(SCRIPTED_WORKER, DOUSE_RULES=EXAMPLE) for _ in range(2)]
     for worker in workers:
         worker.wait_until_ready()

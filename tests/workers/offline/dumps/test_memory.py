@@ -18,9 +18,7 @@ idle = peak()
 print(sum(type(row) is Row for row in read_dump(pathlib.Path(sys.argv[1]))), (peak() - idle) >> 10)
 """
 
-pytestmark = pytest.mark.slow
-
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 
 
 def read(path):
