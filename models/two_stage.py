@@ -21,7 +21,8 @@ _SHARE, _RUDENESS_SHARE = 0.55, 0.3
 """The second stage's weight in an English text. The first is the better judge of mere rudeness."""
 _MAX_DILUTION = 5
 _CONFIDENT, _CONFIDENCE_SLOPE = 1.5, 5
-_PASSAGE = 420
+PASSAGE_LENGTH = 420
+"""In characters. Training cuts its texts to the same length."""
 _RAMP = 0.4
 """Referral rises from 0 to 1 over this many logits, so that a rounding error cannot flip it."""
 _PLAINLY_HARMFUL, _UNDER_ANY_BLOCK = 1.0, 0.38
@@ -77,7 +78,7 @@ class TwoStageScorer(LogitScorer):
 
     def _by_passage(self, texts: list[str], foreign: NDArray[np.bool_]) -> NDArray[np.float32]:
         """The transformer's highest logits among each text's suspect and foreign passages."""
-        parts, counts, firsts = _flattened([passages(text, _PASSAGE) for text in texts])
+        parts, counts, firsts = _flattened([passages(text, PASSAGE_LENGTH) for text in texts])
         shares = np.ones(len(parts), np.float32)
         if len(long := (counts > 1).repeat(counts).nonzero()[0]):
             cut, margins = [parts[row] for row in long], np.zeros_like(shares)

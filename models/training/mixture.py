@@ -7,6 +7,7 @@ import numpy as np
 
 from ..scorer import AIMED, Scorer
 from ..text.windows import passages
+from ..two_stage import PASSAGE_LENGTH
 from .examples import Rows, joined
 from .hardening import disguised
 from .teachers import mix
@@ -18,7 +19,6 @@ _GUESS_WEIGHT = 0.25
 _ATTACK_WEIGHT = 3.0
 _IMPLIED_ATTACK = 0.85
 _FIRST_FILE_DRAWS, _FOREIGN_DRAWS = 2.2, 1.7
-_PASSAGE = 420
 _SHORT = 140
 _BURIED, _DISGUISED = 0.12, 0.04
 _TEMPLATE_SHARE = 0.025
@@ -47,8 +47,10 @@ def drawn(rows: Rows, labels: tuple[str, ...], doubts: np.ndarray, draws: float,
 def shortened(rows: Rows, teacher: Scorer) -> Rows:
     """Cuts a long English row to its worst passage, which is what the transformer will read."""
     texts = list(rows.texts)
-    long = [row for row, text in enumerate(texts) if len(text) > _PASSAGE and rows.english[row]]
-    cut = [passages(texts[row], _PASSAGE) for row in long]
+    long = [
+        row for row, text in enumerate(texts) if len(text) > PASSAGE_LENGTH and rows.english[row]
+    ]
+    cut = [passages(texts[row], PASSAGE_LENGTH) for row in long]
     scores = iter(teacher.score([each for theirs in cut for each in theirs]).sum(axis=1))
     for row, theirs in zip(long, cut, strict=True):
         texts[row] = theirs[int(np.argmax([next(scores) for _ in theirs]))]
