@@ -132,8 +132,9 @@ def prepare_decision(document: Any, arrival: float | None = None) -> Decision:
             except ValueError as error:
                 causes[name] = f"bad {name}: {error}"
     try:
-        Decision.model_validate(values)
+        decision = Decision.model_validate(values)
     except ValidationError as error:
+        decision = None
         causes = {str(fault["loc"][0]): describe_fault(fault) for fault in error.errors()} | causes
     for name, cause in causes.items():
         # A field that changes nothing must not cost the ruling.
@@ -141,7 +142,7 @@ def prepare_decision(document: Any, arrival: float | None = None) -> Decision:
             raise BadMessage(cause)
         values.pop(name, None)
         _warn_once(cause)
-    decision = Decision.model_validate(values)
+    decision = decision or Decision.model_validate(values)
     if arrival is not None:
         decision.decided_at = _past(decision.decided_at, arrival)
     return decision
