@@ -1,6 +1,7 @@
 """Real comments to measure on."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,3 +28,9 @@ def distinct_texts(dump: Path, labelled: Path) -> tuple[list[str], list[str]]:
     """Those of a Pushshift dump, and the first 20,000 of a labelled file."""
     posts = dict.fromkeys(comment["text"] for comment in reddit(dump))
     return list(posts), list(dict.fromkeys(read_labelled([labelled]).texts))[:20_000]
+
+
+def spread(texts: Sequence[str], count: int) -> list[str]:
+    """A sample with the same lengths as the whole."""
+    ordered = sorted(texts, key=len)
+    return [ordered[int((step + 0.5) * len(ordered) / count)] for step in range(count)]

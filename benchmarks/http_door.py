@@ -31,7 +31,7 @@ from corpora import reddit
 
 CONNECTIONS = 64
 MODERATE = "/v1/moderate"
-_LENGTH = re.compile(rb"Content-Length: (\d+)")
+CONTENT_LENGTH = re.compile(rb"Content-Length: (\d+)")
 
 
 class Result(NamedTuple):
@@ -115,7 +115,7 @@ async def _load(port: int, requests: list[bytes], connections: int, seconds: flo
         while (sent := time.perf_counter()) < started + seconds:
             writer.write(next(pending))
             head = await reader.readuntil(b"\r\n\r\n")
-            await reader.readexactly(int(_LENGTH.search(head)[1]))
+            await reader.readexactly(int(CONTENT_LENGTH.search(head)[1]))
             latencies.append(time.perf_counter() - sent)
             failed += not head.startswith(b"HTTP/1.1 200")
         writer.close()

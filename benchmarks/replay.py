@@ -1,44 +1,52 @@
 """Measures `douse replay`, on Linux.
 
-    python benchmarks/replay.py rate COMMENTS     against the bare model, on one core
+    python benchmarks/replay.py rate REDDIT_DUMP  against the bare scorer, on one core
     python benchmarks/replay.py cores COMMENTS    on two cores against one
     python benchmarks/replay.py memory            at 200,000 and at 2,000,000 rows
     python benchmarks/replay.py large             on very long texts, above an idle replay
 
-COMMENTS is any dump of real comments. Each distinct text is used once, under made-up authors and
-times, newest first, so that history is always part of the job. Use 100,000 comments or more: on
-fewer, the noise in start-up swamps the rest.
+`rate` replays a Pushshift dump's own rows, less those that repeat a text. It counts the CPU time of
+all processes after start-up, and takes the best of a few rounds, each in new processes.
+
+For `cores`, COMMENTS is any dump of real comments. Each distinct text is used once, under made-up
+authors and times, newest first, so that history is always part of the job. Use 100,000 comments or
+more: on fewer, the noise in start-up swamps the rest.
 """
 
 import argparse
+import io
+import multiprocessing
 import os
 import random
+import resource
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stderr, suppress
+from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import orjson
 import pyarrow as pa
 import pyarrow.parquet as pq
+import timing
+from xopen import xopen
 
+from douse.models.data.streams import Source
+from douse.models.loading import load_scorer
+from douse.workers.cli.replay import replay as replay_command
 from douse.workers.offline.dumps import Row, read_dump
+from douse.workers.process import collect_less_often
 
 DOUSE = [sys.executable, "-m", "douse.workers.cli"]
-BARE_MODEL = """
-import json, sys, time
-from douse.models.loading import load_scorer
-scorer = load_scorer(sys.argv[1], "cpu")
-texts = [json.loads(line)["text"] for line in open(sys.argv[2], "rb")]
-started = time.process_time()
-for first in range(0, len(texts), 2000):
-    scorer.score(texts[first : first + 2000])
-print(time.process_time() - started)
-"""
+ROUNDS = {"fast": 5, "default": 2}
+WARM_UP = 2000
+"""Comments that count as start-up, which is one of replay's batches."""
 YEAR = 365 * 86400
 
 
@@ -104,18 +112,54 @@ def replay(dump: Path, model: str, cores: int, output: str = "out.jsonl") -> Usa
     return Usage(time.perf_counter() - started, cpu_seconds, peak, usage.ru_maxrss / 1024)
 
 
-def rate(dump: Path, rows: int, model: str) -> None:
-    command = [sys.executable, "-c", BARE_MODEL, model, dump]
-    bare = float(subprocess.check_output(command, env=os.environ | {"OMP_NUM_THREADS": "1"}))
-    whole = replay(dump, model, 1).cpu_seconds
-    start_up = replay(write_dump(dump.with_name("one.jsonl"), ["Hello."], 1), model, 1).cpu_seconds
-    print(f"{rows:,} comments, {model}, comments per CPU-second:")
-    for name, seconds in [
-        ("bare model, loaded", bare),
-        ("replay, less its start-up", whole - start_up),
-        ("replay, whole command", whole),
-    ]:
-        print(f"  {name:28}{rows / seconds:9,.0f}{bare / seconds:7.0%}")
+def in_new_process(job: Callable[..., float], *arguments: object) -> float:
+    """It is forked, and so has this process's imports but nothing that an earlier job cached."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as process:
+        return process.submit(job, *arguments).result()
+
+
+def scorer_seconds(texts: list[str], model: str) -> float:
+    scorer = load_scorer(model, "cpu")
+    collect_less_often()
+    scorer.score(texts[:WARM_UP])
+    return len(texts[WARM_UP:]) / timing.rate(scorer.score, texts[WARM_UP:], WARM_UP)
+
+
+def replay_seconds(dump: Path, model: str, output: str) -> float:
+    with redirect_stderr(io.StringIO()):
+        replay_command([dump], dump.with_name(output), model, "cpu", jobs=1, force=True)
+    usages = map(resource.getrusage, [resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN])
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+def rate(reddit: Path, folder: Path, models: Iterable[str], output: str) -> None:
+    os.environ["OMP_NUM_THREADS"] = "1"
+    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    import_module("torch")
+    with Source(reddit) as source:
+        lines = list(source.lines())
+    rows = (row for row in read_dump(reddit) if isinstance(row, Row))
+    distinct = {row.comment.text: lines[row.position - 1] for row in rows}
+    texts, whole, start = list(distinct), folder / "whole.zst", folder / "start.zst"
+    for path, count in [(whole, None), (start, WARM_UP)]:
+        with xopen(path, "wt", threads=0) as file:
+            file.writelines(islice(distinct.values(), count))
+    count = len(texts) - WARM_UP
+    print(f"Comments per CPU-second, over {count:,}, to {output}:\n")
+    print(
+        "| Model | Bare scorer | Replay | Share | Replay's own µs a comment |\n|---|" + "--:|" * 4
+    )
+    for model in models:
+        jobs = [(scorer_seconds, texts, model)]
+        jobs += [(replay_seconds, dump, model, output) for dump in (whole, start)]
+        rounds = [[in_new_process(*job) for job in jobs] for _ in range(ROUNDS.get(model, 3))]
+        bare, with_start_up, start_up = map(min, zip(*rounds, strict=True))
+        seconds = with_start_up - start_up
+        print(
+            f"| `{model}` | {count / bare:,.0f} | {count / seconds:,.0f} | {bare / seconds:.0%} "
+            f"| {1e6 * (seconds - bare) / count:.1f} |",
+            flush=True,
+        )
 
 
 def cores(dump: Path, rows: int, model: str) -> None:
@@ -160,21 +204,21 @@ def main() -> None:
     )
     parser.add_argument("measure", choices=["rate", "cores", "memory", "large"])
     parser.add_argument("comments", type=Path, nargs="?")
-    parser.add_argument("--model", default="fast")
-    parser.add_argument("--format", default="jsonl", help="of the output, for memory and large")
+    parser.add_argument("--model", help="fast unless named, and for rate also default")
+    parser.add_argument("--format", default="jsonl", help="of the output, except for cores")
     arguments = parser.parse_args()
+    model, output = arguments.model or "fast", f"out.{arguments.format}"
     with tempfile.TemporaryDirectory() as name:
         if arguments.measure in ("memory", "large"):
-            measure = memory if arguments.measure == "memory" else large
-            measure(Path(name), arguments.model, f"out.{arguments.format}")
-            return
-        if not arguments.comments:
+            (memory if arguments.measure == "memory" else large)(Path(name), model, output)
+        elif not arguments.comments:
             parser.error("name a dump of real comments")
-        rows = read_dump(arguments.comments)
-        texts = dict.fromkeys(row.comment.text for row in rows if isinstance(row, Row))
-        dump = write_dump(Path(name, "dump.jsonl"), texts, len(texts))
-        measure = rate if arguments.measure == "rate" else cores
-        measure(dump, len(texts), arguments.model)
+        elif arguments.measure == "rate":
+            rate(arguments.comments, Path(name), [model] if arguments.model else ROUNDS, output)
+        else:
+            rows = read_dump(arguments.comments)
+            texts = dict.fromkeys(row.comment.text for row in rows if isinstance(row, Row))
+            cores(write_dump(Path(name, "dump.jsonl"), texts, len(texts)), len(texts), model)
 
 
 if __name__ == "__main__":
