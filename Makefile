@@ -3,9 +3,14 @@ VENV := .venv
 BIN := $(VENV)/bin
 PIP := $(if $(shell command -v uv),uv pip install --compile-bytecode --python $(BIN)/python,$(BIN)/python -m pip install)
 
+# On Linux, PyPI's torch is 4.5 GB with its CUDA, so PyTorch's CPU build is tried first, unless there is
+# an NVIDIA driver or an index of your own. `make TORCH_INDEX=` goes straight to the usual index.
+OWN_INDEX = $(PIP_INDEX_URL)$(UV_INDEX_URL)$(UV_DEFAULT_INDEX)$(shell $(PYTHON) -m pip config list 2>/dev/null | grep -o '[.]index-url')
+TORCH_INDEX ?= $(if $(filter-out Linux,$(shell uname))$(shell command -v nvidia-smi)$(OWN_INDEX),,https://download.pytorch.org/whl/cpu)
+
 .PHONY: install demo test quick lint soak bench pins
 
-install: $(VENV)/.installed
+install: $(VENV)/.installed$(EXTRAS:%=-%)
 
 demo: $(VENV)/.installed
 	$(BIN)/douse demo
@@ -49,10 +54,18 @@ $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("douse needs Python 3.11 or newer: make PYTHON=...")'
 	$(if $(shell command -v uv),uv venv --python $(PYTHON),$(PYTHON) -m venv) $(VENV)
 
-$(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
+# The next step keeps this torch, since X+cpu meets a pin of X, and adds what it depends on.
+$(VENV)/.torch: constraints.txt | $(BIN)/python
+	@test -z '$(TORCH_INDEX)' || { echo "Installing torch"; \
+		PIP_RETRIES=0 PIP_DEFAULT_TIMEOUT=10 UV_HTTP_RETRIES=0 UV_HTTP_TIMEOUT=10 \
+		$(PIP) --constraint constraints.txt --no-deps --index-url '$(TORCH_INDEX)' torch >$@.log 2>&1; } || \
+		echo "TORCH_INDEX gave no torch ($@.log says why), so it comes from the usual index, with CUDA."
+	@touch $@
+
+$(VENV)/.installed: pyproject.toml constraints.txt | $(VENV)/.torch
 	$(PIP) --constraint constraints.txt --editable .
 	@touch $@
 
-$(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
+$(VENV)/.installed-%: pyproject.toml constraints.txt | $(VENV)/.torch
 	$(PIP) --constraint constraints.txt --editable '.[$*]'
 	@touch $@

@@ -4,17 +4,17 @@
 FROM python:3.11-slim AS base
 
 FROM base AS build
-# torch's CUDA builds bring their own CUDA libraries, so both images have the same base.
+# A build on PyTorch's index, or empty for PyPI's. CUDA builds bring their own libraries, so the base is the same.
 ARG TORCH=cpu
 # "transformers" adds what DOUSE_MODEL=hf:REPO needs.
 ARG EXTRAS=""
-ENV UV_TORCH_BACKEND=$TORCH UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 VIRTUAL_ENV=/opt/douse
+ENV UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1 VIRTUAL_ENV=/opt/douse
 # On arm64, faust-streaming and pycld2 have no wheels.
 RUN apt-get update && apt-get install --yes --no-install-recommends g++
 RUN pip install --no-cache-dir uv && uv venv $VIRTUAL_ENV
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
-RUN uv pip install -r pyproject.toml -c constraints.txt ${EXTRAS:+--extra $EXTRAS}
+RUN uv pip install -r pyproject.toml -c constraints.txt ${TORCH:+--torch-backend $TORCH} ${EXTRAS:+--extra $EXTRAS}
 COPY library library
 COPY schemas schemas
 COPY models models
