@@ -41,7 +41,8 @@ bench: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/rules.py $(REDDIT)
 	$(BIN)/python benchmarks/backlog.py $(REDDIT)
 	$(BIN)/python benchmarks/http_door.py $(REDDIT)
-	$(BIN)/python benchmarks/replay.py rate $(TRAIN)
+	$(BIN)/python benchmarks/one_comment.py $(REDDIT)
+	$(BIN)/python benchmarks/replay.py rate $(REDDIT)
 	$(BIN)/python benchmarks/replay.py cores $(TRAIN)
 	$(BIN)/python benchmarks/replay.py memory --model linear
 	$(BIN)/python benchmarks/commands.py $(TRAIN)

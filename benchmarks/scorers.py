@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from corpora import distinct_texts
+from corpora import distinct_texts, spread
 from peers import ToxicBert
 from profanity_check import predict_prob
 from timing import Score, rate
@@ -55,12 +55,6 @@ class StockBiLstm(nn.Module):
             states, _ = self._lstm(self._embed(torch.from_numpy(padded).T))
             scores[rows] = self._output(states.amax(0)).sigmoid().numpy()
         return scores
-
-
-def spread(texts: Sequence[str], count: int) -> list[str]:
-    """A sample with the same lengths as the whole."""
-    ordered = sorted(texts, key=len)
-    return [ordered[int((step + 0.5) * len(ordered) / count)] for step in range(count)]
 
 
 def compare(name: str, texts: list[str], batch: int, bert: ToxicBert, stock: StockBiLstm) -> None:
