@@ -52,6 +52,8 @@ class TwoStageScorer(LogitScorer):
     def __init__(self, model: Model, first: LogitScorer, second: LogitScorer) -> None:
         super().__init__(model)
         self._first, self._second = first, second
+        self.first_stage = first
+        """A scorer in its own right, to which an overloaded worker sheds."""
         self._rudeness = np.array([label not in HARMS for label in self.labels])
         self._referral, self._evidence = model.weights[REFERRAL], model.weights[FOREIGN]
 

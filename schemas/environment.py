@@ -111,11 +111,11 @@ def _spell(value: Any, location: Location) -> str:
     if isinstance(value, SecretStr):
         return public_url(value) if location[-1] == "url" else "***"
     if value is None:
-        can_be_off = {"review", "block", "escalation", "max_share"}.intersection(location)
+        can_be_off = {"review", "block", "escalation", "max_share", "shed_after"} & {*location}
         return "off" if can_be_off else ""
     if isinstance(value, bool):
         return str(value).lower()
-    if location[-1] in _DURATIONS:
+    if location[-1] in _DURATIONS and value != "auto":
         return f"{value / 86400:.0f}d" if value % 86400 == 0 else f"{value:.10g}s"
     return str(value)
 
