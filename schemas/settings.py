@@ -13,6 +13,7 @@ from pydantic import (
     Field,
     FilePath,
     SecretStr,
+    TypeAdapter,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -91,6 +92,13 @@ LevelPoints = Annotated[Annotated[float, Field(gt=0)] | None, Off]
 Count = Annotated[int, Field(ge=1)]
 Port = Annotated[int, Field(ge=0, le=65535)]
 KafkaName = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]+$", max_length=200)]
+
+
+def _auto_or_limit(value: Any) -> Any:
+    # A union would put its members' names into the error's location.
+    if str(value).lower() == "auto":
+        return "auto"
+    return TypeAdapter(Annotated[Duration | None, Off]).validate_python(value)
 
 
 class Section(BaseModel):
@@ -226,7 +234,7 @@ class Escalating(Section):
 class Fallback(Section):
     deadline: Duration = 5.0
     cooldown: Duration = 30.0
-    shed_after: Annotated[Duration | None, Off] = None
+    shed_after: Annotated[float | Literal["auto"] | None, BeforeValidator(_auto_or_limit)] = "auto"
 
 
 class Output(Section):

@@ -2,7 +2,8 @@
 
 A text that holds `insult=0.95` scores that. A fault happens once for each time that a file of its
 name is made in the worker's folder: `raise`, `hang`, `nan`, `slow`, `die-after-redis`. While
-there is a file `raise-in-both`, the fallback raises too.
+there is a file `raise-in-both`, the fallback raises too. `DOUSE_MODEL=two-stage` is slow over
+suspect texts, and its worker sheds after one second.
 """
 
 import os
@@ -82,8 +83,23 @@ class _FaultyScorer(ScriptedScorer):
         return super().score(texts)
 
 
+class _TwoStageScorer(ScriptedScorer):
+    first_stage = ScriptedScorer("fast")
+
+    def score(self, texts):
+        time.sleep(0.005 * sum("=" in text for text in texts))
+        return super().score(texts)
+
+
+def _load(model, device, **_):
+    if model == "two-stage":
+        return _TwoStageScorer(model, languages=("en", "de"))
+    return _FaultyScorer(model)
+
+
 def _run_worker():
     from douse.workers.cli.stream import worker
+    from douse.workers.stream import shedding
 
     apply = moderator.Moderator.apply_history
 
@@ -94,7 +110,8 @@ def _run_worker():
         return escalations
 
     moderator.Moderator.apply_history = apply_then_die
-    fallback.load_scorer = lambda model, device, **_: _FaultyScorer(model)
+    fallback.load_scorer = _load
+    shedding._MAX_SCORING_DELAY = 1.0
     worker()
 
 

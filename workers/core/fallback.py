@@ -73,10 +73,11 @@ class FallbackScorer:
         return self.score_batch(texts).values
 
     def score_batch(self, texts: Sequence[str], *, shed: bool = False) -> Scores:
-        """With the model that gave them. `shed` asks for the cheaper model outright."""
-        if not shed and self._primary_may_try():
+        """With the model that gave them. `shed` asks for its first stage, or else the fallback."""
+        if (self.first_stage or not shed) and self._primary_may_try():
+            model = (shed and self.first_stage) or self.primary
             try:
-                return Scores(self._score_in_time(texts), self.primary, degraded=False)
+                return Scores(self._score_in_time(model, texts), model, degraded=shed)
             except Exception as error:
                 self._note_failure(error)
         columns = [self.fallback.labels.index(label) for label in self.primary.labels]
@@ -89,6 +90,7 @@ class FallbackScorer:
     def _wrap(self, model: Scorer) -> None:
         self.primary, self.name, self.labels = model, model.name, model.labels
         self.languages, self.thresholds = model.languages, model.thresholds
+        self.first_stage: Scorer | None = getattr(model, "first_stage", None)
 
     def _seconds_per_character(self) -> float:
         times: list[float] = []
@@ -99,9 +101,9 @@ class FallbackScorer:
             times.append(time.perf_counter() - started)
         return min(times) / sum(map(len, PROBE))
 
-    def _score_in_time(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def _score_in_time(self, model: Scorer, texts: Sequence[str]) -> NDArray[np.float32]:
         expected = self.seconds_per_character * sum(map(expanded_length, texts))
-        self._call = self._thread.submit(self.primary.score, texts)
+        self._call = self._thread.submit(model.score, texts)
         values = self._call.result(self._settings.deadline + _PATIENCE * expected)
         if values.shape != (len(texts), len(self.primary.labels)) or not np.isfinite(values).all():
             raise FloatingPointError

@@ -71,7 +71,7 @@ OFFSET_RESETS = Counter(
 )
 MODEL_FAILURES = Counter("douse_model_failures", "Batches that the model failed on", ["cause"])
 BREAKER_OPEN = Gauge("douse_breaker_open", "1 while the fallback stands in for the model")
-SHEDDING = Gauge("douse_shedding", "1 while load is shed to the fallback")
+SHEDDING = Gauge("douse_shedding", "1 if load was shed to a cheaper model in the last minute")
 WAITING = Gauge("douse_waiting", "1 while a batch waits for a service", ["service"])
 LAG = Gauge("douse_lag", "Records not yet finished in this worker's partitions", ["topic"])
 BATCH_SIZE = Histogram(

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...schemas.escalation import Escalation
 from ...schemas.verdict import Verdict
@@ -22,6 +21,7 @@ from .offsets import Batch
 from .outage import Outage
 from .producer import BatchProducer
 from .registry import RegistryUnavailable
+from .shedding import Shedder
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class Pipeline:
         self._kafka = Outage("kafka", mark_alive)
         self._registry = Outage("registry", mark_alive)
         self._sorter = RecordSorter(self._settings, moderator.preparer)
-        self._shedding = False
+        self._shedder = Shedder(self._settings.fallback, moderator.scorer)
 
     async def process(self, batch: Batch) -> None:
         """Returns when the batch may be committed. Each step is safe to do again.
@@ -57,10 +57,8 @@ class Pipeline:
         if not batch.records:
             self._history.hold_back_decisions(batch)
             return
-        stamps = np.array([record.timestamp or 0 for _, record in batch.records]) / 1000
-        stamps = stamps[stamps > 0]  # A producer may leave the timestamp unset, as -1.
         while True:
-            judging = self._thread.submit(self._judge, batch, self._should_shed(stamps))
+            judging = self._thread.submit(self._judge, batch)
             try:
                 intake, assessments, escalations = await asyncio.wrap_future(judging)
                 break
@@ -74,17 +72,20 @@ class Pipeline:
         metrics.DEAD_LETTERS.inc(len(intake.dead))
         metrics.TOMBSTONES.inc(intake.tombstones)
         metrics.count_skips(intake.skips)
+        stamps = np.array([record.timestamp or 0 for _, record in batch.records]) / 1000
+        stamps = stamps[stamps > 0]  # A producer may leave the timestamp unset, as -1.
         metrics.DELAY_SECONDS.observe(np.maximum(time.time() - stamps, 0)[:, None])
         if intake.dead:
             log.warning("%d unreadable records went to %s", len(intake.dead), self._topics.dead)
         self._mark_alive()
 
-    def _judge(self, batch: Batch, shed: bool) -> tuple[Intake, list[Assessment], list[Escalation]]:
+    def _judge(self, batch: Batch) -> tuple[Intake, list[Assessment], list[Escalation]]:
         """Steps 1 and 2, which block, in one trip off the loop."""
         intake = self._sorter.sort(batch.records)
         self._registry.end()
         self._dead_letter_limit.check(len(intake.comments) + len(intake.dead), intake.dead)
-        assessments = self._score(intake, shed=shed)
+        with self._shedder.scoring(batch.records, intake.comments) as shed:
+            assessments = self._score(intake, shed=shed)
         return intake, assessments, self._history.write(batch, assessments, intake)
 
     def _score(self, intake: Intake, *, shed: bool) -> list[Assessment]:
@@ -111,12 +112,3 @@ class Pipeline:
         results = [(v["id"].encode(), v, _NO_HEADERS) for v in verdicts]
         await publish(self._topics.results, results, wait)
         self._kafka.end()
-
-    def _should_shed(self, stamps: NDArray[np.float64]) -> bool:
-        limit = self._settings.fallback.shed_after
-        shed = bool(limit and stamps.size and time.time() - stamps.max() > limit)
-        if shed != self._shedding:
-            log.warning("shedding load to the fallback" if shed else "caught up: shedding no more")
-            metrics.SHEDDING.set(shed)
-            self._shedding = shed
-        return shed

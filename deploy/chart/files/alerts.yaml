@@ -38,6 +38,12 @@ groups:
         annotations:
           summary: Verdicts are being given without the {{ $labels.part }}.
 
+      - alert: DouseShedding
+        expr: max by (job) (max_over_time(douse_shedding[5m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Workers cannot keep up, so a cheaper model gives some verdicts. Add workers or partitions.
+
       - alert: DouseDeadLetters
         expr: sum by (job) (increase(douse_dead_letters_total[15m])) > 0
         labels: {severity: warning}

@@ -1,0 +1,70 @@
+"""On a simulated clock, with the real limits."""
+
+import random
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
+
+from douse.schemas.comment import Comment
+from douse.schemas.environment import as_variables, settings_from
+from douse.schemas.errors import UserError
+from douse.workers.stream import shedding
+from support.scripted import ScriptedScorer
+
+START = 1_800_000_000
+VARIABLE = "DOUSE_FALLBACK__SHED_AFTER"
+FAST = ScriptedScorer("fast")
+
+
+@pytest.fixture
+def run(monkeypatch):
+    def run(arrivals, first_stage=FAST, outage=0, **env):
+        """One batch arrives at each time, and takes 1 s, or 0.05 s if shed. Returns the delays."""
+        now, chance = START, random.Random(0)
+        clock = SimpleNamespace(time=lambda: now, monotonic=lambda: now)
+        monkeypatch.setattr(shedding, "time", clock)
+        scorer = SimpleNamespace(first_stage=first_stage, fallback=ScriptedScorer("linear"))
+        shedder, delays = shedding.Shedder(settings_from(env).fallback, scorer), ([], [])
+        now += outage
+        for arrival in (START + each for each in arrivals):
+            now = max(now, arrival)
+            records = [(chance.randrange(6), SimpleNamespace(timestamp=arrival * 1000))]
+            comment = Comment("1", "", created_at=datetime.fromtimestamp(arrival, UTC))
+            with shedder.scoring(records, [comment]) as shed:
+                now += 0.05 if shed else 1
+            delays[shed].append(now - arrival)
+        return delays
+
+    return run
+
+
+RAID = [n / 10 for n in range(6000)]
+
+
+def test_a_raid_is_held_near_the_limit_and_the_whole_model_scores_what_it_can(run):
+    whole, shed = run([*RAID, *range(700, 800, 2)])
+    assert 30 < max(whole + shed) < 60
+    assert len(whole) > 300 and whole[-50:] == [1] * 50
+
+
+def test_catching_up_after_an_outage_sheds_nothing(run):
+    whole, shed = run([1.2 * n for n in range(20_000)], outage=3600)
+    assert max(whole) > 3600 and whole[-1] == pytest.approx(1) and not shed
+
+
+def test_a_raid_adds_little_to_the_delay_of_an_outage(run):
+    whole, shed = run(RAID, outage=100)
+    assert max(whole + shed) < 160
+
+
+def test_off_and_a_model_of_one_stage_shed_nothing(run):
+    assert not run(RAID, **{VARIABLE: "off"})[True]
+    assert not run(RAID, first_stage=None)[True]
+
+
+def test_the_setting_reads_back_and_names_its_fault():
+    for value in ("auto", "off", "90s"):
+        assert as_variables(settings_from({VARIABLE: value}))[VARIABLE] == value
+    with pytest.raises(UserError, match=f"^{VARIABLE}: needs a number and a unit"):
+        settings_from({VARIABLE: "30"})

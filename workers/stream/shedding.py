@@ -1,0 +1,99 @@
+"""Decides which batches a cheaper model scores, so that a raid cannot delay verdicts for good."""
+
+import logging
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from operator import itemgetter
+
+from aiokafka import TopicPartition
+
+from ...schemas.comment import Comment
+from ...schemas.settings import Fallback
+from ..core.fallback import FallbackScorer
+from ..observe import metrics
+from .kafka_records import Fetched
+
+log = logging.getLogger(__name__)
+
+_MAX_SCORING_DELAY = 30.0
+_LIVE_SECONDS = 86400
+"""An older comment is being imported. A day allows for times in the wrong zone."""
+_QUIET_SECONDS = 60.0
+"""Shed and whole batches alternate under load, so shedding has ended only after this long."""
+
+
+class ScoringDelay:
+    """How late each partition would be if the worker had never done anything but score.
+
+    Time spent scoring adds to it, and the advance of the records' timestamps takes from it. So it
+    grows only while comments arrive faster than they are scored, and never through an outage.
+    """
+
+    def __init__(self) -> None:
+        self.seconds_scoring = 0.0
+        self._partitions: dict[TopicPartition, tuple[float, float, float]] = {}
+        """The delay, `seconds_scoring` and the timestamp, as of the partition's last batch."""
+
+    def advance(self, stamps: dict[TopicPartition, float]) -> float:
+        """Takes a batch's newest timestamp in each partition, and returns the longest delay."""
+        longest, scoring = 0.0, self.seconds_scoring
+        for partition, stamp in stamps.items():
+            delay, scored, previous = self._partitions.get(partition, (0.0, scoring, stamp))
+            delay = max(0.0, delay + (scoring - scored) - max(0.0, stamp - previous))
+            self._partitions[partition] = delay, scoring, stamp
+            longest = max(longest, delay)
+        return longest
+
+
+class Shedder:
+    def __init__(self, settings: Fallback, scorer: FallbackScorer) -> None:
+        self._shed_after = settings.shed_after
+        self._scorer = scorer
+        self._delay = ScoringDelay()
+        self._started = time.time()
+        self._shedding_until = 0.0
+        metrics.SHEDDING.set_function(lambda: time.monotonic() < self._shedding_until)
+
+    @contextmanager
+    def scoring(self, records: Sequence[Fetched], comments: Sequence[Comment]) -> Iterator[bool]:
+        """Wraps the scoring of a batch, and yields whether to shed it."""
+        shed = self._is_late(_newest_stamps(records), comments)
+        self._announce(shed)
+        started = time.monotonic()
+        yield shed
+        self._delay.seconds_scoring += time.monotonic() - started
+
+    def _is_late(self, stamps: dict[TopicPartition, float], comments: Sequence[Comment]) -> bool:
+        if not (self._shed_after and stamps):
+            return False
+        if self._shed_after != "auto":
+            return time.time() - max(stamps.values()) > self._shed_after
+        if self._delay.advance(stamps) <= _MAX_SCORING_DELAY or not self._scorer.first_stage:
+            return False
+        since = max(self._started, time.time() - _LIVE_SECONDS)
+        times = (comment.updated_at or comment.created_at for comment in comments)
+        live = sum(when is None or when.timestamp() >= since for when in times)
+        return 2 * live > len(comments)
+
+    def _announce(self, shed: bool) -> None:
+        if shed:
+            if not self._shedding_until:
+                log.warning(
+                    "verdicts are late: shedding load to %s. Add workers to keep the whole model",
+                    (self._scorer.first_stage or self._scorer.fallback).name,
+                )
+            self._shedding_until = time.monotonic() + _QUIET_SECONDS
+        elif 0 < self._shedding_until < time.monotonic():
+            log.warning("caught up: shedding no more")
+            self._shedding_until = 0.0
+
+
+def _newest_stamps(records: Sequence[Fetched]) -> dict[TopicPartition, float]:
+    """In epoch seconds. A producer may leave the timestamp unset, as -1."""
+    return {
+        partition: newest / 1000
+        for partition, theirs in groupby(records, itemgetter(0))
+        if (newest := max(record.timestamp or 0 for _, record in theirs)) > 0
+    }
