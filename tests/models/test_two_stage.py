@@ -140,7 +140,14 @@ def test_a_plain_threat_is_blocked_and_earns_a_threats_points(model):
     assert (verdict["action"], verdict["author"]["points"]) == ("block", 4)
 
 
-@pytest.mark.parametrize(("model", "action"), [("default", "allow"), ("bilstm", "review")])
+def test_default_sheds_to_fast():
+    texts = [THREAT, "Ich habe den ganzen Artikel gelesen und finde ihn wirklich sehr gut."]
+    for shed, fast in zip(verdicts(texts, shed=True), verdicts(texts, model="fast"), strict=True):
+        assert shed["degraded"] == ["model"] and shed["action"] != "allow"
+        assert all(shed[field] == fast[field] for field in ("model", "scores", "reasons"))
+
+
+@pytest.mark.parametrize(("model", "action"), [("fast", "allow"), ("bilstm", "review")])
 def test_the_fallback_judges_swearing_as_the_model_it_stands_in_for(model, action):
     (verdict,) = verdicts(["Damn, that is a shitty bus timetable"], shed=True, model=model)
     assert (verdict["model"][:6], verdict["action"]) == ("linear", action)
