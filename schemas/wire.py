@@ -4,11 +4,11 @@ import json
 from typing import Any
 
 import orjson
+from pydantic_core import from_json
 
 from .comment import BadMessage
 
-# orjson would round an id of over 64 bits, and it and pydantic refuse half an emoji.
-_decode = json.JSONDecoder(strict=False).decode
+_decode_leniently = json.JSONDecoder(strict=False).decode
 
 
 def encode(message: Any) -> bytes:
@@ -16,8 +16,16 @@ def encode(message: Any) -> bytes:
 
 
 def parse_json(payload: bytes) -> Any:
+    """Also takes what the standard forbids: half an emoji, raw control characters and UTF-16."""
     try:
-        return _decode(payload.decode(json.detect_encoding(payload), "surrogatepass"))
+        return from_json(payload, cache_strings="keys")  # orjson would round an id of over 64 bits.
+    except ValueError:
+        return _parse_leniently(payload)
+
+
+def _parse_leniently(payload: bytes) -> Any:
+    try:
+        return _decode_leniently(payload.decode(json.detect_encoding(payload), "surrogatepass"))
     except RecursionError:
         raise BadMessage("JSON nested too deeply") from None
     except UnicodeDecodeError:
