@@ -55,7 +55,7 @@ _LETTERS = "[A-Za-zÀ-ÖØ-öø-ɏḀ-ỿ]++"
 _WORD = re.compile(
     rf"""(?<!\S)[("“„«¿¡*`]*+({_LETTERS}(?:['-]{_LETTERS})*+)[)"”“»*`,.:!?]*+(?![!-~])"""
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?]) ")
+_SENTENCE_END = re.compile(r" (?<=[.!?] )")
 _STRETCH = re.compile(r"(.)\1\1+")
 _LINK = re.compile(r"https?://[!-~]*+(?:(?<=[/=#_])\S*)?")
 # Controls, stacked accents, invisible marks, surrogates, and signs that NFKC spells out in Arabic.
@@ -63,6 +63,7 @@ _IGNORED = re.compile(
     "[\0-\x08\x0e-\x1f\x7f-\x9f\xad\u0300-\u036f\u0640\u064b-\u065f\u115f\u1160\u200b-\u200f"
     "\u202a-\u202e\u2060-\u206f\u3164\ud800-\udfff\ufdf0-\ufe0f\ufeff\U000e0000-\U000e01ef]"
 )
+_IGNORED_ASCII = bytes(code for code in range(128) if _IGNORED.match(chr(code)))
 
 # A script is named after its commonest language. Each `other` has only one or two.
 _SCRIPTS = re.compile(
@@ -115,12 +116,12 @@ def detect(text: str) -> Detection:
     if "://" in text:
         text = _LINK.sub(" ", text)
     parts: list[_Part] = []
-    if not text.isascii():
+    if text.isascii():
+        text = text.encode().translate(None, _IGNORED_ASCII).decode()
+    else:
         text = _IGNORED.sub("", _normalised("NFC", text))
         text = _normalised("NFKC", text).replace("’", "'")
         parts += _in_other_scripts(text)
-    elif not text.isprintable():
-        text = _IGNORED.sub("", text)
     tokens = text.split()
     kinds = "".join(map(_KINDS.get, tokens, repeat("w")))
     english = kinds.count("e")
@@ -128,7 +129,8 @@ def detect(text: str) -> Detection:
     whole = None if mostly_english else _in_latin(" ".join(tokens))
     if whole:
         parts.append(whole)
-    if not whole or whole[0] == "en" or len(text) > 2 * _LONG:
+    has_run = "wwwww" in kinds.replace("s", "")  # A quarter of the pattern's cost.
+    if has_run and (not whole or whole[0] == "en" or len(text) > 2 * _LONG):
         for run in _NOT_ENGLISH.finditer(kinds):
             for sentence in _SENTENCE_END.split(" ".join(tokens[run.start() : run.end()])):
                 if part := _in_latin(sentence, excerpt=True):
