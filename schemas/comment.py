@@ -33,9 +33,9 @@ class Comment:
     author_id: Id | None = None
     community: Id | None = None
     created_at: Annotated[
-        Time | None, Field(description="ISO 8601, or epoch seconds down to nanoseconds.")
+        datetime | None, Field(description="ISO 8601, or epoch seconds down to nanoseconds.")
     ] = None
-    updated_at: Annotated[Time | None, Field(description="When this edit was made.")] = None
+    updated_at: Annotated[datetime | None, Field(description="When this edit was made.")] = None
     text_format: Annotated[
         Literal["plain", "html"] | None, Field(description="Absent: as DOUSE_HTML says.")
     ] = None
@@ -43,7 +43,7 @@ class Comment:
         tuple[Id, ...] | None, Field(description="The author's roles or badges, for rules.")
     ] = None
     author_created_at: Annotated[
-        Time | None, Field(description="When the author's account was made, for rules.")
+        datetime | None, Field(description="When the author's account was made, for rules.")
     ] = None
 
 

@@ -20,6 +20,8 @@ ReadKey = Callable[[], Any]
 """Decodes the Kafka record's key, which few events need."""
 
 _OPERATIONS = ("c", "r", "u", "d", "t", "m")
+_EVENT_KEYS = ("op", "payload", "__op", "__deleted")
+"""An event in any form has one of these."""
 _ENVELOPE = ("payload", "before", "after", "source")
 _METADATA = ("source.", "before.", "ts_ms", "__")
 
@@ -55,8 +57,10 @@ class ChangeReader:
         ]
         self._dates_edits = "edit" in paths.get("updated_at", "").lower()
 
-    def recognise(self, document: dict[str, Any]) -> Change | None:
+    def recognise(self, document: Any) -> Change | None:
         """None for an ordinary comment, whatever other fields it has."""
+        if not isinstance(document, dict) or document.keys().isdisjoint(_EVENT_KEYS):
+            return None
         wrapped = "payload" in document and document.keys() <= {"schema", "payload"}
         body = document["payload"] if wrapped else document
         if not isinstance(body, dict):

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -13,7 +13,7 @@ from ....schemas.comment import BadMessage, Comment, describe_fault
 from ....schemas.decision import Decision
 from ....schemas.wire import dig
 from .debezium import PLACEHOLDER, BadUpdate, ChangeReader, ReadKey
-from .fields import read_id, read_name, read_tags, read_text
+from .fields import is_nan, read_id, read_name, read_tags, read_text
 from .skips import Skip
 from .times import DayFirst, read_time, unambiguous
 
@@ -42,7 +42,10 @@ class Preparer:
         day_first: DayFirst = unambiguous,
     ) -> None:
         self._strict = strict
-        times = partial(read_time, day_first=day_first)
+
+        def times(value: Any) -> datetime | None:
+            return read_time(value, day_first)
+
         readers: dict[str, Callable[[Any], Any]] = {
             "id": read_id,
             "text": read_text,
@@ -63,14 +66,7 @@ class Preparer:
         self, document: Any, arrival: float | None = None, key: ReadKey = dict
     ) -> Comment | Skip:
         """Like `comment`, for a document that may also be one of Debezium's events."""
-        if not isinstance(document, dict):
-            raise BadMessage("not a JSON object")
-        if (
-            "op" in document
-            or "payload" in document
-            or "__deleted" in document
-            or "__op" in document
-        ) and (change := self.changes.recognise(document)):
+        if change := self.changes.recognise(document):
             try:
                 row = self.changes.read(change, key, arrival or time.time())
                 return row if isinstance(row, Skip) else self._read(row, self._own_fields, arrival)
@@ -78,7 +74,7 @@ class Preparer:
                 if change.before:
                     raise BadUpdate(str(error), change.body) from None
                 raise
-        comment = self._read(document, self._fields, arrival)
+        comment = self.comment(document, arrival)
         # A row that was flattened with no added fields looks like any other comment.
         return Skip("placeholder") if comment.text == PLACEHOLDER else comment
 
@@ -94,8 +90,8 @@ class Preparer:
     def _read(self, document: dict[str, Any], fields: _Fields, arrival: float | None) -> Comment:
         get, values = self._get, {}
         for name, path, read in fields:
-            # A table spells null as NaN.
-            if (value := get(document, path)) is not None and value == value:
+            value = get(document, path)
+            if type(value) is str or not (value is None or is_nan(value)):
                 try:
                     values[name] = read(value)
                 except ValueError as error:
@@ -126,7 +122,7 @@ def prepare_decision(document: Any, arrival: float | None = None) -> Decision:
     values = {}
     causes: dict[str, str] = {}
     for name in Decision.model_fields:
-        if (value := document.get(name)) not in (None, "") and value == value:
+        if not is_nan(value := document.get(name)) and value not in (None, ""):
             try:
                 values[name] = readers.get(name, read_id)(value)
             except ValueError as error:

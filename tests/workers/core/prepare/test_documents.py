@@ -1,13 +1,15 @@
 import json
 from datetime import UTC, datetime
 from typing import get_args
+from uuid import UUID
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from douse.models.scorer import LABELS
-from douse.schemas.comment import COMMENT_FIELDS, BadMessage
+from douse.schemas.comment import COMMENT_FIELDS, BadMessage, Comment
 from douse.schemas.settings import LabelPoints
 from douse.schemas.verdict import Label
 from douse.schemas.wire import encode, parse_json
@@ -96,6 +98,38 @@ def test_ids_from_a_column_of_floats(paths):
     assert decide(author_id=7.0).author_id == "7"
 
 
+class NotAvailable:
+    """Behaves as `pandas.NA` does."""
+
+    __eq__ = __ne__ = lambda self, _: self
+
+    def __bool__(self):
+        raise TypeError("boolean value of NA is ambiguous")
+
+
+@pytest.mark.parametrize(
+    ("given", "read"),
+    [
+        (UUID(int=7), "00000000-0000-0000-0000-000000000007"),
+        (np.int64(2**53 + 1), str(2**53 + 1)),
+        (np.uint8(0), "0"),
+    ],
+)
+def test_ids_from_an_orm_or_a_data_frame(given, read):
+    ids = dict.fromkeys(["id", "author_id", "community"], given)
+    comment = Preparer().comment(ids | {"text": "", "author_tags": np.array([given, given])})
+    decision = prepare_decision(ids | {"decision": "pardon"})
+    assert {getattr(message, name) for message in (comment, decision) for name in ids} == {read}
+    assert comment.author_tags == (read, read)
+
+
+@pytest.mark.parametrize("null", [np.nan, np.datetime64("NaT"), NotAvailable()], ids=range(3))
+def test_a_data_frames_nulls_are_absent(null):
+    fields = dict.fromkeys([*COMMENT_FIELDS, "decided_at"], null) | {"id": 1, "text": ""}
+    assert Preparer(strict=True).comment(fields) == Comment("1", "")
+    assert prepare_decision(fields | {"decision": "pardon"}).author_id is None
+
+
 def test_an_empty_author_is_nobody():
     assert decode(author_id="").author_id is None
 
@@ -103,6 +137,12 @@ def test_an_empty_author_is_nobody():
 def test_half_an_emoji_a_raw_nul_and_a_byte_order_mark():
     payload = b'\xef\xbb\xbf{"id": 1, "text": "a\x00 \\ud83d \\ud83d\\ude00"}'
     assert decode_comment(payload, {}).text == "a\x00 \ufffd 😀"
+
+
+@given(any_json, st.booleans(), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32-be"]))
+def test_json_reads_as_in_the_standard_library(value, escaped, encoding):
+    payload = json.dumps([value], ensure_ascii=escaped).encode(encoding, "surrogatepass")
+    assert repr(parse_json(payload)) == repr(json.loads(payload))
 
 
 def test_a_decision_reads_ids_as_its_comment_does():
