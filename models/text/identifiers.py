@@ -7,6 +7,7 @@ import re
 from functools import partial
 
 from .lexicon import COMMON, Lexicon
+from .substitution import sub_in_words
 
 _HANDLE, _EMAIL, _ID = "@someone", "email", "123"
 
@@ -39,12 +40,15 @@ _WORD_IS_DUE = re.compile(
 )
 _REACH = 24
 
-# Most texts are ruled out by these, which are quick since they start at a digit.
-_NOT_DIGITS = bytes(range(256)).translate(None, b"0123456789")
+# Most texts are ruled out by these. They read every digit as 0, since a pattern that opens with
+# one fixed character scans several times as fast.
+_ZERO = ord("0")
+_DIGITS_AS_ZERO = bytes.maketrans(b"123456789", b"000000000")
 _MAY_HAVE_TOKEN = re.compile(
-    r"[0-9](?:(?<=[A-Za-z].)|(?<=[A-Za-z][-_].)|(?=[-_]?[A-Za-z]))(?:(?<=[\w-]{4})|[\w-]{3})"
+    rb"0(?:(?<=[A-Za-z].)|(?<=[A-Za-z][-_].)|(?=[-_]?[A-Za-z]))(?:(?<=[\w-]{4})|[\w-]{3})"
 )
-_MAY_HAVE_MODEL_NUMBER = re.compile(r"[0-9](?<=[ -][A-Za-z].)[0-9]")
+_MAY_HAVE_MODEL_NUMBER = re.compile(rb"0(?<=[ -][A-Za-z].)0")
+_AT, _DIGIT = re.compile("@"), re.compile("[0-9]")
 _TOKEN = re.compile(r"(?<![\w-])(?=[A-Za-z_-]*+[0-9])[A-Za-z0-9_-]{7,}+(?!\w)")
 _HEX = re.compile(r"[0-9a-f-]+|[0-9A-F-]+")
 _SERIAL = re.compile(r"(?!.*[A-Za-z]{4}).*?[0-9]{4}")
@@ -62,14 +66,15 @@ _NUMBERED = frozenset(
 
 def without_identifiers(text: str, lexicon: Lexicon) -> str:
     if "@" in text:
-        text = _ADDRESS.sub(partial(_address, lexicon), text)
-    if "@" in text or "u/" in text:
+        text = sub_in_words(_AT, _ADDRESS, partial(_address, lexicon), text)
+    if "@" in text or ("/" in text and "u/" in text):
         text = _MENTIONS.sub(partial(_mentions, lexicon), text)
-    if not text.encode("ascii", "ignore").translate(None, _NOT_DIGITS):
+    zeroed = text.encode("ascii", "replace").translate(_DIGITS_AS_ZERO)
+    if _ZERO not in zeroed:
         return text
-    if _MAY_HAVE_TOKEN.search(text):
-        text = _TOKEN.sub(partial(_token, lexicon), text)
-    if _MAY_HAVE_MODEL_NUMBER.search(text):
+    if _MAY_HAVE_TOKEN.search(zeroed):
+        text = sub_in_words(_DIGIT, _TOKEN, partial(_token, lexicon), text)
+    if _MAY_HAVE_MODEL_NUMBER.search(zeroed):
         text = _MODEL_NUMBER.sub(partial(_model_number, lexicon), text)
     return text
 

@@ -4,12 +4,15 @@ import re
 from collections.abc import Container
 from functools import partial
 
+from .substitution import sub_in_words
+
 _LINK = re.compile(
     r"""(?: https?:// | \bwww\.
-          | (?<![\w.-]) (?:[a-z0-9-]{1,63}\.){1,4} (?:com|org|net|be|ly|io|gg|tv|co)/
+          | (?<![\w.-]) (?:[a-z0-9-]{1,63}+\.){1,4} (?:com|org|net|be|ly|io|gg|tv|co)/
         ) [!#-(*-;=?-Z_a-z~]*""",
     re.VERBOSE | re.ASCII,
 )
+_SLASH, _WWW = re.compile("/"), re.compile(r"www\.")
 _PHRASE = re.compile(r"(?<![a-z\d])[a-z]++(?:[-_,][a-z]++(?!\d))+")
 # Any address has a few words with dots between.
 _DOTTED_PHRASE = re.compile(r"(?<![a-z\d.])[a-z]++(?:[.+][a-z]++(?!\d)){4,}")
@@ -25,15 +28,16 @@ _EMPHASISED = re.compile(r"(?<![\w*~|`])[*_~|`]*+(?:[^\W_]++[*_~|`]++)++[^\W_]++
 def without_markup(text: str, known: Container[str]) -> str:
     """`known` words tell markup from what only looks like it: `mo**ro**n` from `f**k`."""
     # These searches for one character cost a hundredth of the patterns'.
-    if "/" in text or "www." in text:
-        text = _LINK.sub(partial(_link, known), text)
+    if "/" in text:
+        text = sub_in_words(_SLASH, _LINK, partial(_link, known), text)
+    if "www." in text:
+        text = sub_in_words(_WWW, _LINK, partial(_link, known), text)
     if "§" in text or "\x03" in text:
         text = _COLOUR.sub(partial(_uncoloured, known), text)
     if "_" in text:
         text = _EMOJI_LETTERS.sub(partial(_spelled, known), text)
-    marked = "*" in text or "_" in text or "~" in text or "|" in text or "`" in text
-    if marked and _MARK_IN_WORD.search(text):
-        text = _EMPHASISED.sub(partial(_unemphasised, known), text)
+    if "*" in text or "_" in text or "~" in text or "|" in text or "`" in text:
+        text = sub_in_words(_MARK_IN_WORD, _EMPHASISED, partial(_unemphasised, known), text)
     return text
 
 
