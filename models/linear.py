@@ -119,16 +119,11 @@ class LinearScorer(WindowedScorer):
         (alarms,) = self._alarming.take(windows.ids).nonzero()
         if not len(alarms):
             return None
-
-        def alarmed(spans: Tokens) -> NDArray[np.bool_]:
-            ends = spans.starts + spans.lengths
-            return alarms.searchsorted(spans.starts) < alarms.searchsorted(ends)
-
-        (long,) = (alarmed(windows) & (windows.lengths > 2 * self._phrase)).nonzero()
+        (long,) = (_hold_any(windows, alarms) & (windows.lengths > 2 * self._phrase)).nonzero()
         if not len(long):
             return None
         phrases, firsts = windows.take(long).windows(self._phrase, self._overlap)
-        (chosen,) = alarmed(phrases).nonzero()
+        (chosen,) = _hold_any(phrases, alarms).nonzero()
         return phrases.take(chosen), long, chosen.searchsorted(firsts)
 
     def _sums(self, spans: Tokens) -> NDArray[np.float32]:
@@ -142,3 +137,7 @@ class LinearScorer(WindowedScorer):
         weights = self._table.take(columns, axis=0).T[: len(self.labels)]
         products = np.multiply(weights, values, order="C")
         return np.add.reduceat(products, row_starts[:-1], axis=1).T
+
+
+def _hold_any(spans: Tokens, places: NDArray[np.int64]) -> NDArray[np.bool_]:
+    return places.searchsorted(spans.starts) < places.searchsorted(spans.starts + spans.lengths)

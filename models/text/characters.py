@@ -21,11 +21,14 @@ PADDING = 16
 """Spaces after the last word, so that a fixed-size key can be read at the start of any word."""
 
 _FLAG = re.compile("[\U0001f1e6-\U0001f1ff]{2}")
+# With what parts them, so that a text in another script is folded in one call.
+_NON_ASCII_WORDS = re.compile(r"[^\0-\x7f](?:[\0-\x7f]{0,8}+[^\0-\x7f]++)++")
 # Alphabets, Chinese and Korean are left out for speed: none gives more than a few letters.
 _MAY_EXPAND = re.compile("[\xa9-\xbe\u2021-\u33ff\ufb00-\U0010ffff]")
 _THREE_OR_MORE = re.compile(b"\1\1\1+")
 _CONTROLS = bytes([*range(9), *range(14, 32), 127])
-_LOWER = bytes(range(256)).lower()
+_LOWER = bytes.maketrans(_CONTROLS, bytes(len(_CONTROLS))).lower()
+"""Also turns controls into zeros."""
 # What is left can stand for a letter (a$$, sh!t, f*ck) or belong to a word (you're).
 _SEPARATORS = b'\t\v\f"&()/<=>[\\]^_`{}~'
 _PAUSES = b"\n\r,-.:;?"
@@ -84,17 +87,16 @@ def _growth(character: str) -> int:
 def _fold(texts: Iterable[str], start: str, table: bytes) -> bytes:
     # As a codec's error handler, Python code runs only where a text leaves ASCII.
     encoded = [text.encode("ascii", "douse-fold") for text in texts]
-    return start.encode("latin-1").join([b"", *encoded]).translate(table, _CONTROLS)
+    return start.encode("latin-1").join([b"", *encoded]).translate(table).replace(b"\0", b"")
 
 
 def _fold_run(error: UnicodeError) -> tuple[bytes, int]:
     assert isinstance(error, UnicodeEncodeError)
-    end = error.end
-    run = error.object[error.start : end]
-    if len(run) == 1:
-        return _fold_character(run).encode("latin-1"), end
-    run = _FLAG.sub("\N{WAVING WHITE FLAG}", run)
-    return "".join(map(_fold_character, run)).encode("latin-1"), end
+    text, start = error.object, error.start
+    if not (words := _NON_ASCII_WORDS.match(text, start)):
+        return _fold_character(text[start]).encode("latin-1"), start + 1
+    run = _FLAG.sub("\N{WAVING WHITE FLAG}", words[0])
+    return "".join(map(_fold_character, run)).encode("latin-1"), words.end()
 
 
 codecs.register_error("douse-fold", _fold_run)

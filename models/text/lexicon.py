@@ -40,10 +40,11 @@ class Lexicon:
 
     def read(self, word: str) -> bytes:
         """The ids that stand for a folded word, as packed int32. Takes linear time."""
-        entries: list[str] = []
+        rank, ids = self.rank, array("i")
         for part in self._parts(word):
-            entries += [part] if part in self.rank else self._read_letters(part)
-        return array("i", map(self.rank.__getitem__, entries)).tobytes()
+            for entry in [part] if part in rank else self._read_letters(part):
+                ids.append(rank[entry])
+        return ids.tobytes()
 
     def is_rude(self, word: str) -> bool:
         return word in self._rude
@@ -73,15 +74,19 @@ class Lexicon:
 
     def _stem(self, word: str) -> str:
         """The longest of its prefixes that the vocabulary has."""
-        stems = (word[:length] + STEM_END for length in STEM_LENGTHS)
-        return next(filter(self.rank.__contains__, stems), UNKNOWN)
+        for length in STEM_LENGTHS:
+            if (stem := word[:length] + STEM_END) in self.rank:
+                return stem
+        return UNKNOWN
 
     def _parts(self, word: str) -> list[str]:
         """Entries of the vocabulary, and runs of letters that are still to be read."""
-        if word in self.rank or word.isalpha():
+        if word.isalpha() or word in self.rank:
             return [word]
         if word.isdigit():
             return [NUMBER]
+        if not word:
+            return []
         if word[0] == SPACED:
             plain = self._unleet(word[1:]) or word[1:].strip("!'")
             joined = plain.isalpha() and plain not in self.rank

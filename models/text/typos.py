@@ -35,4 +35,7 @@ def _scrambled(word: str) -> str:
 
 
 def _shortened(word: str) -> list[str]:
-    return [word[:cut] + word[cut + 1 :] for cut in range(1, len(word))]
+    """The word less each letter but the first."""
+    copies = bytearray(f"{word} " * (len(word) - 1), "latin-1")
+    del copies[1 :: len(word) + 2]  # One letter from each copy, one place later each time.
+    return copies.decode("latin-1").split()

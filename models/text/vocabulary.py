@@ -18,7 +18,9 @@ MARKS = (UNKNOWN, START, NUMBER, GUESS, FOREIGN, EMOJI)
 """The first entries of every vocabulary of words."""
 UNKNOWN_ID = 0
 
+_START_ID = MARKS.index(START)
 _ABSENT = -1
+_ID_BYTES = 4
 _CACHED_WORDS = 100_000
 _LONGEST_CACHED = 40
 _WORDS_AT_ONCE = 1000
@@ -79,7 +81,7 @@ class Vocabulary:
     def encode(self, texts: Sequence[str], context: Context | None = None) -> Tokens:
         if self.words:
             ids = self._word_ids(texts, context)
-            (starts,) = (ids == MARKS.index(START)).nonzero()
+            (starts,) = (ids == _START_ID).nonzero()
         else:
             ids = np.frombuffer(characters(texts), np.uint8).astype(np.int32)
             (starts,) = (ids == ord(START)).nonzero()
@@ -106,16 +108,15 @@ class Vocabulary:
             return context(ids, folded.text, folded.starts) if context else ids
         text = folded.text.decode("latin-1")
         spans = zip(folded.starts[absent].tolist(), folded.lengths[absent].tolist(), strict=True)
-        readings = [self._ids_of(text[start : start + length]) for start, length in spans]
+        # Reading a word is slow, so all but long ones are cached.
+        cached, uncached = self._read_cached, self._lexicon.read
+        readings = [
+            (cached if length <= _LONGEST_CACHED else uncached)(text[start : start + length])
+            for start, length in spans
+        ]
         counts = np.ones(len(ids), np.intp)
-        counts[absent] = np.fromiter(map(len, readings), np.intp) // ids.itemsize
+        counts[absent] = [len(reading) // _ID_BYTES for reading in readings]
         ids[absent] = _ABSENT
         ids = ids.repeat(counts)
         ids[ids == _ABSENT] = np.frombuffer(b"".join(readings), np.int32)
         return context(ids, folded.text, folded.starts.repeat(counts)) if context else ids
-
-    def _ids_of(self, word: str) -> bytes:
-        """For a word that the index lacks. Reading is slow, so all but long ones are cached."""
-        if len(word) > _LONGEST_CACHED:
-            return self._lexicon.read(word)
-        return self._read_cached(word) if word else b""
