@@ -23,14 +23,19 @@ def by_length(lengths: NDArray[np.int64], tokens: int, slack: int) -> Iterator[t
         start += rows
 
 
-def end_to_end(lengths: NDArray[np.int64], tokens: int) -> Iterator[tuple[slice, int]]:
-    """For a model that needs no padding: batches of about `tokens`, and their mean lengths."""
-    ends = lengths.cumsum()
+def end_to_end(
+    lengths: NDArray[np.int64], tokens: int, gap: int = 0
+) -> Iterator[tuple[slice, int]]:
+    """For a model that needs no padding: batches of about `tokens`, and their mean lengths.
+
+    Each row takes up `gap` tokens more than its length.
+    """
+    ends = (lengths + gap).cumsum()
     start = done = 0
     while start < len(lengths):
         stop = max(start + 1, int(ends.searchsorted(done + tokens, side="right")))
         size = int(ends[stop - 1]) - done
-        yield slice(start, stop), -(-size // (stop - start))
+        yield slice(start, stop), -(-size // (stop - start)) - gap
         start, done = stop, done + size
 
 

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import conv2d
 
 from ..architecture import Architecture
 from .batching import rounded_up
@@ -22,7 +23,7 @@ class Dilated(nn.Module):
             )
             for depth in range(shape.layers)
         )  # fmt: skip
-        self._gap = 1 << shape.layers - 1
+        self.gap = 1 << shape.layers - 1
         self.size = shape.hidden * _WIDENING
         # With no bias, a gap gives 0, which the pooled features are floored at anyway.
         # The dilation changes no result, but torch keeps its fast kernel from a plain 1 by 1.
@@ -31,22 +32,26 @@ class Dilated(nn.Module):
 
     def lay_out(self, starts: Tensor, lengths: Tensor, steps: int) -> tuple[Tensor, ...]:
         """`steps` must be at least the rows' mean length."""
+        count = starts.shape[0]
         # A GPU has room to spare, and takes milliseconds to prepare for each new size.
-        size = rounded_up(len(starts) * (steps + self._gap), among=1 if starts.is_cuda else 16)
-        ends = (lengths + self._gap).cumsum(0)
-        opens_row = starts.new_zeros(size + 1).index_fill_(0, ends[:-1].clamp(max=size), 1)
-        rows = opens_row[:-1].cumsum(0)
-        lasts = starts + lengths - 1
-        past_last = torch.arange(size, device=rows.device) - (ends - self._gap - 1).take(rows)
-        return lasts.take(rows) + past_last.clamp(max=0), past_last <= 0, rows, lengths
+        size = rounded_up(count * (steps + self.gap), among=1 if starts.is_cuda else 8)
+        places = torch.arange(size, device=starts.device)
+        ends = (lengths + self.gap).cumsum(0)
+        rows = torch.bucketize(places, ends, right=True).clamp_(max=count - 1)
+        past_end = places - (ends - self.gap).index_select(0, rows)
+        is_text = past_end < 0
+        sources = (starts + lengths).index_select(0, rows) + past_end.clamp_(max=-1)
+        return sources, is_text, rows, lengths
 
     def forward(self, vectors: Tensor, is_text: Tensor, rows: Tensor, lengths: Tensor) -> Tensor:
         # As an image one pixel high, which torch convolves twice as fast as it multiplies.
         text = is_text.to(vectors.dtype)
-        states = vectors[None, None].permute(0, 3, 1, 2) * text
+        states = vectors.view(1, 1, *vectors.shape).permute(0, 3, 1, 2) * text
         for layer in self.layers:
-            found = layer(states).relu_()
+            # On a short input, torch takes three times longer over a bias than over the rest.
+            found = conv2d(states, layer.weight, None, 1, layer.padding, layer.dilation)
+            found = found.add_(layer.bias.view(-1, 1, 1)).relu_()
             states = states.addcmul(found, text) if found.shape == states.shape else found * text
-        features = self.widen(states)[0, :, 0].T
-        pooled = features.new_zeros(len(lengths), self.size)
+        features = self.widen(states).view(self.size, -1).t()
+        pooled = features.new_zeros(lengths.shape[0], self.size)
         return pooled.scatter_reduce_(0, rows[:, None].expand_as(features), features, "amax")

@@ -12,6 +12,7 @@ from ..folder import Model
 from ..text.vocabulary import Tokens
 from ..windowed import WindowedScorer
 from .batching import by_length, end_to_end
+from .dilated import Dilated
 from .gate import Gate, Phrases
 from .gpu_precision import in_fastest_precision
 from .networks import Network
@@ -36,8 +37,11 @@ class NetworkScorer(WindowedScorer):
         if device.type == "cuda":
             self._network = in_fastest_precision(self._network, len(embed.weight), device)
         tokens, slack = (1 << 19, 1 << 17) if device.type == "cuda" else (1 << 12, 1 << 9)
-        if model.architecture.encoder == "dilated":
-            self._batches = partial(end_to_end, tokens=2 * tokens)
+        encoder = self._network.encoder
+        self._padded = not isinstance(encoder, Dilated)
+        if isinstance(encoder, Dilated):
+            # Its rows' mean length is rounded up, which may take one more token for each.
+            self._batches = partial(end_to_end, tokens=2 * tokens, gap=encoder.gap + 1)
         else:
             self._batches = partial(by_length, tokens=tokens, slack=slack)
 
@@ -58,6 +62,8 @@ class NetworkScorer(WindowedScorer):
         return logits
 
     def _network_logits(self, windows: Tokens) -> Tensor:
+        if not self._padded:
+            return self._in_batches(*self._upload(*windows), windows.lengths).float()
         order = np.argsort(-windows.lengths)
         windows = windows.take(order)
         ids, starts, lengths, unsorted = self._upload(*windows, order.argsort())
