@@ -1,10 +1,10 @@
 """Judges comments on their text: reads, scores, and applies the rules that need no history."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import repeat
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...models.explain import explain_all
 from ...models.scorer import Scorer
@@ -16,7 +16,7 @@ from ..observe import metrics
 from .fallback import FallbackScorer
 from .findings import Assessment, Finding, RuleNote
 from .policy import Policy, require_labels
-from .prepare.body import MAX_TEXT_LENGTH, read_body
+from .prepare.body import MAX_TEXT_LENGTH, Body, read_body
 from .rules.effects import settle
 from .rules.ruleset import Hidden, RuleSet
 from .rules.watcher import RulesWatcher
@@ -38,18 +38,8 @@ class Assessor:
             return []
         usual = "html" if self._settings.html else "plain"
         bodies = [read_body(c.text, html=(c.text_format or usual) == "html") for c in comments]
-        texts = [body.own for body in bodies] + [body.quoted for body in bodies if body.quoted]
         rules = self.watcher and self.watcher.current()
-        hidden: dict[int, Hidden] = {}
-        if rules and rules.hides:
-            authors = [*comments, *(c for c, b in zip(comments, bodies, strict=True) if b.quoted)]
-            for index, (comment, text) in enumerate(zip(authors, texts, strict=True)):
-                if found := rules.hide(comment, text):
-                    texts[index] = found.text
-                    if index < len(bodies):
-                        hidden[index] = found
-        first_switched = len(texts)
-        texts += [text for found in hidden.values() for _, text in found.matches]
+        texts, hidden = _texts_to_score(comments, bodies, rules)
         with metrics.STAGE_SECONDS.labels("score").time():
             values, scorer, degraded = self._scorer.score_batch(texts, shed=shed)
         # Rules apply to the scores as published, so that stored scores reproduce every verdict.
@@ -58,28 +48,28 @@ class Assessor:
         metrics.BATCH_SIZE.observe(len(comments))
         metrics.SCORES.observe(values[: len(bodies)], labels)
         suspects: Any = (values >= policy.lowest_thresholds).any(axis=1).tolist()
-        rows = _by_label(values, labels)
-        quotes = iter(rows[len(bodies) :])
+        rows = [*map(dict, map(zip, repeat(labels), values.tolist()))]
+        further_rows = iter(rows[len(bodies) :])
         read = frozenset(scorer.languages)
         parts: tuple[Literal["model"], ...] = ("model",) if degraded else ()
         assessments: list[Assessment] = []
         for comment, body, scores, suspect in zip(comments, bodies, rows, suspects, strict=False):
             findings = policy.crossed(scores, comment.community) if suspect else []
             if body.quoted:
-                findings += policy.quoted(next(quotes), comment.community)
-            detected = detect(body.own)
-            unread = len(detected.clear - read) if read else 0
+                findings += policy.quoted(next(further_rows), comment.community)
+            language, clear = detect(body.own)
+            unread = len(clear - read) if read else 0
             if unread or len(body.text) > MAX_TEXT_LENGTH:
                 findings += policy.unread(len(body.text), unread)
-            digest, language = text_digest(body.text), detected.language
+            digest = text_digest(body.text)
             assessments.append(
                 Assessment(comment, digest, scorer.name, scores, findings, language, parts, body)
             )
         if rules:
             with metrics.STAGE_SECONDS.labels("rules").time():
-                _apply_rules(rules, assessments, hidden, iter(rows[first_switched:]), policy)
+                _apply_rules(rules, assessments, hidden, further_rows, policy)
         if self._settings.output.spans:
-            self.explain(assessments, shed=degraded)
+            self.explain(assessments, scorer if degraded else None)
         return assessments
 
     def policy(self, scorer: Scorer) -> Policy:
@@ -89,8 +79,11 @@ class Assessor:
             self._policies[scorer.name] = Policy(self._settings, labels, scorer.thresholds)
         return self._policies[scorer.name]
 
-    def explain(self, assessments: Sequence[Assessment], *, shed: bool = False) -> None:
-        """Gives each flagged comment the spans that drove its score, or else met a house rule."""
+    def explain(self, assessments: Sequence[Assessment], stand_in: Scorer | None = None) -> None:
+        """Gives each flagged comment the spans that drove its score, or else met a house rule.
+
+        `stand_in` is the model that scored them, where the chosen one did not.
+        """
         rules = self.watcher and self.watcher.rules
         flagged: list[Assessment] = []
         texts: list[str] = []
@@ -105,12 +98,32 @@ class Assessor:
                 labels.append(finding.subject)
             elif rules and assessment.findings:
                 assessment.spans = rules.locate(assessment)
-        explained = explain_all(self._scorer.fallback if shed else self._scorer, texts, labels)
+        explained = explain_all(stand_in or self._scorer, texts, labels)
         for assessment, spans in zip(flagged, explained, strict=True):
             assessment.spans = [
                 {"start": span.start, "end": span.end, "weight": round(span.weight, 4)}
                 for span in spans
             ]
+
+
+def _texts_to_score(
+    comments: Sequence[Comment], bodies: Sequence[Body], rules: RuleSet | None
+) -> tuple[list[str], dict[int, Hidden]]:
+    """Each comment's own words, then the quotes, then one text for each `hide` rule that matched.
+
+    With them comes what those rules hid of each comment's own words, by its index.
+    """
+    texts = [body.own for body in bodies] + [body.quoted for body in bodies if body.quoted]
+    hidden: dict[int, Hidden] = {}
+    if rules and rules.hides:
+        owners = [*comments, *(c for c, b in zip(comments, bodies, strict=True) if b.quoted)]
+        for index, (comment, text) in enumerate(zip(owners, texts, strict=True)):
+            if found := rules.hide(comment, text):
+                texts[index] = found.text
+                if index < len(bodies):
+                    hidden[index] = found
+        texts += [text for found in hidden.values() for _, text in found.matches]
+    return texts, hidden
 
 
 def _apply_rules(
@@ -132,7 +145,3 @@ def _apply_rules(
         assessment = assessments[index]
         assessment.rule_note = RuleNote(assessment.findings, own)
         assessment.findings = settle(assessment.rule_note)
-
-
-def _by_label(values: NDArray[np.float64], labels: Sequence[str]) -> list[dict[str, float]]:
-    return [dict(zip(labels, row, strict=False)) for row in values.tolist()]

@@ -109,7 +109,7 @@ class Moderator:
     # The steps of `moderate`, for a door that retries, batches or reorders between them.
 
     def assess(self, comments: Sequence[Comment], *, shed: bool = False) -> list[Assessment]:
-        """On each comment's text alone. `shed` asks for the cheaper model outright."""
+        """On each comment's text alone. `shed` asks for a cheaper model outright."""
         with self._scoring:
             return self.assessor.assess(comments, shed=shed)
 
