@@ -114,13 +114,21 @@ class Moderator:
             return self.assessor.assess(comments, shed=shed)
 
     def apply_history(
-        self, assessments: Sequence[Assessment], *, record: bool = True, work: Work | None = None
+        self,
+        assessments: Sequence[Assessment],
+        *,
+        record: bool = True,
+        work: Work | None = None,
+        from_kafka: bool = False,
     ) -> list[Escalation]:
-        """Until `work` is committed, the call may be repeated and finds the same escalations."""
+        """Until `work` is committed, the call may be repeated and finds the same escalations.
+
+        `from_kafka` tells the desk to publish its rulings to Kafka too.
+        """
         with self._recording:
             escalations = self.history.apply(assessments, record, work) if self.history else []
             if self.queue and record:
-                self.queue.add(assessments, from_kafka=work is not None)
+                self.queue.add(assessments, from_kafka=from_kafka)
         return escalations
 
     def erase(self, prepared: Sequence[Comment | Skip]) -> None:

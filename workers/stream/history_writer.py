@@ -37,7 +37,9 @@ class HistoryWriter:
             try:
                 escalations += self._decide(batch)
                 if not applied:
-                    escalations += self._moderator.apply_history(assessments, work=batch)
+                    escalations += self._moderator.apply_history(
+                        assessments, work=batch, from_kafka=True
+                    )
                     applied = True
                 self._moderator.erase(intake.in_order)
             except HistoryUnavailable as error:
