@@ -26,18 +26,21 @@ class UsualWords:
         """The other chunks and a few usual ones, with the index of the text that each is in.
 
         Chunks with only a punctuation mark between them also come as one, with a space for it.
-        Last come the texts in which a lone letter follows another, as in `u s a`.
+        Last come the texts that may hold a word in spaced letters, as in `u s a`.
         """
         encoded = [text.encode() for text in texts]
         written = b" ".join([b"", *encoded, b" " * PADDING])
         line = written.translate(_AS_CHUNKS)
-        blank = np.frombuffer(line, np.uint8) == ord(" ")
+        codes = np.frombuffer(line, np.uint8)
+        blank = codes == ord(" ")
         edges = (blank[1:] != blank[:-1]).nonzero()[0] + 1
         starts, ends = edges[::2], edges[1::2]
-        first_bytes = np.frombuffer(line, np.uint8)[starts]
-        lone = (ends - starts == 1 + (first_bytes >= 0xC0)) & (first_bytes >= ord("a"))
-        spaced = starts[1:][lone[1:] & lone[:-1]]
-        _, others = self._index.find(Folded(bytearray(line), starts, ends - starts))
+        first_bytes, lengths = codes[starts], ends - starts
+        letter_lengths = 1 + (first_bytes >= 0xC0)
+        lone = (lengths == letter_lengths) & (first_bytes >= ord("a"))
+        thirds = (lone[:-2] & lone[1:-1]).nonzero()[0] + 2
+        spaced = starts[thirds][codes[starts[thirds] + letter_lengths[thirds]] <= ord("'")]
+        _, others = self._index.find(Folded(bytearray(line), starts, lengths))
         linked = (np.frombuffer(written, np.uint8)[ends] > ord(" ")) & ~blank[ends + 1]
         runs = np.diff(linked, prepend=False).nonzero()[0]
         starts = np.concatenate([starts[others], starts[runs[::2]]])

@@ -9,7 +9,7 @@ from typing import get_args
 from ....schemas.comment import Comment
 from ....schemas.rules import COUNTS, Rule
 from ....schemas.verdict import Harm
-from ..findings import Match
+from ..findings import Match, Tally
 from ..policy import loose_name
 from ..prepare.links import Link, as_host, find_links, find_mentions, without_mentions
 
@@ -45,14 +45,8 @@ class Conditions:
         self._domains = {as_domain(entry): entry for entry in rule.domains}
         self._except_domains = {as_domain(entry): entry for entry in rule.except_domains}
         harms = [harm for harm in get_args(Harm) if harm == rule.harm or _needs_score(rule, harm)]
-        self._match = Match(
-            rule.name,
-            rule.action,
-            {},
-            points=rule.points,
-            shadow=rule.shadow,
-            harms=tuple(rule.despite if rule.action == "allow" else harms),
-        )
+        harms = tuple(rule.despite if rule.action == "allow" else harms)
+        self._effect = rule.name, rule.action, rule.points, rule.shadow, harms
 
     def fits_context(self, comment: Comment) -> bool:
         """Whether the rule is for this community and this author."""
@@ -86,32 +80,39 @@ class Conditions:
         )
 
     def match_text(self, passage: Passage) -> Match | None:
-        rule, matched, amount = self.rule, {}, (1, 1)
-        for key, found in (("words", passage.words), ("patterns", passage.patterns)):
-            if getattr(rule, key):
-                if self.number not in found:
-                    return None
-                matched[key] = found[self.number]
+        """Its count, if it has one, is still to be made."""
+        rule, matched, value, least = self.rule, {}, 1, 1
+        if rule.words:
+            if self.number not in passage.words:
+                return None
+            matched["words"] = passage.words[self.number]
+        if rule.patterns:
+            if self.number not in passage.patterns:
+                return None
+            matched["patterns"] = passage.patterns[self.number]
         if rule.min_length and len(without_mentions(passage.text).strip()) < rule.min_length:
             return None
         if rule.mentions:
-            amount = len(passage.mentions), rule.mentions
-            if amount[0] < amount[1]:
+            value, least = len(passage.mentions), rule.mentions
+            if value < least:
                 return None
         if rule.links or rule.domains:
+            if not passage.links:
+                return None
             links = [link for link in passage.links if not _listed(link.host, self._except_domains)]
+            value, least = sum(link.certain for link in links), rule.links or 1
             if rule.domains:
                 entries = [e for link in links if (e := _listed(link.host, self._domains))]
-                matched["domains"] = next(iter(entries), "")
-                amount = len(entries), rule.links or 1
-            else:
-                amount = sum(link.certain for link in links), rule.links or 1
-            if amount[0] < amount[1]:
+                matched["domains"], value = next(iter(entries), ""), len(entries)
+            if value < least:
                 return None
-        return self.match(matched)._replace(value=amount[0], threshold=amount[1])
+        return self.match(matched, value, least)
 
-    def match(self, matched: dict[str, str]) -> Match:
-        return self._match._replace(matched=matched)
+    def match(
+        self, matched: dict[str, str], value: int = 1, least: int = 1, tally: Tally | None = None
+    ) -> Match:
+        name, action, points, shadow, harms = self._effect
+        return Match(name, action, matched, value, least, points, shadow, False, harms, tally)
 
 
 def as_domain(entry: str) -> str:

@@ -33,35 +33,28 @@ class Counts(Protocol):
         ...
 
 
-def count_notes(notes: Sequence[RuleNote], counts: Counts, *, write: bool = True) -> list[RuleNote]:
-    """The notes with their counts made, earliest comment first. One without a time counts now."""
+def apply_counts(assessments: Sequence[Assessment], counts: Counts, *, write: bool) -> None:
+    """Counts the earliest comment first, and one without a time now. Few counts are met."""
     now = time.time()
     pending = [
-        (min(match.tally.time or now, now), row, column, match.tally)
-        for row, note in enumerate(notes)
-        for column, match in enumerate(note.matches)
-        if match.tally
-    ]
-    if not pending:
-        return list(notes)
-    pending.sort()
-    values = counts.count([tally._replace(time=at) for at, _, _, tally in pending], write=write)
-    matches = [list(note.matches) for note in notes]
-    for (_, row, column, _), value in zip(pending, values, strict=True):
-        matches[row][column] = matches[row][column]._replace(value=value, tally=None)
-    return [RuleNote(note.findings, own) for note, own in zip(notes, matches, strict=True)]
-
-
-def apply_counts(assessments: Sequence[Assessment], counts: Counts, *, write: bool) -> None:
-    """Completes the findings of those that wait for a count."""
-    waiting = [
-        (assessment, note)
+        (tally if tally.time and tally.time <= now else tally._replace(time=now), assessment, place)
         for assessment in assessments
-        if (note := assessment.rule_note) and any(match.tally for match in note.matches)
+        if assessment.rule_note
+        for place, match in enumerate(assessment.rule_note.matches)
+        if (tally := match.tally)
     ]
-    counted = count_notes([note for _, note in waiting], counts, write=write)
-    for (assessment, _), note in zip(waiting, counted, strict=True):
-        assessment.rule_note, assessment.findings = note, settle(note)
+    pending.sort(key=lambda each: each[0].time or now)
+    values = counts.count([tally for tally, _, _ in pending], write=write)
+    for (tally, assessment, place), value in zip(pending, values, strict=True):
+        if value >= tally.at_least and (note := assessment.rule_note):
+            assessment.rule_note = with_count(note, place, value)
+            assessment.findings = settle(assessment.rule_note)
+
+
+def with_count(note: RuleNote, place: int, value: int) -> RuleNote:
+    matches = [*note.matches]
+    matches[place] = matches[place]._replace(value=value, tally=None)
+    return RuleNote(note.findings, matches)
 
 
 class _Event(NamedTuple):

@@ -20,7 +20,8 @@ class Effect(NamedTuple):
 
 def settle(note: RuleNote) -> list[Finding]:
     """`allow` wins over `block` and `block` over `review`, but a threat or hate over `allow`."""
-    return _settle(note.findings, [m for m in note.matches if m.is_met and not m.shadow])
+    live = [match for match in note.matches if match.is_met and not match.shadow]
+    return _settle(note.findings, live) if live else [*note.findings]
 
 
 def effects(note: RuleNote) -> list[Effect]:

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from itertools import filterfalse
 
 import re2
+from more_itertools import chunked
 
 from ....models.text.undisguise import unstyled
 from .spelling import CharacterMap, is_spaced_letter
@@ -20,6 +22,8 @@ _PIECE = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _HAS_OTHER_LETTERS = re.compile(r"[^\W\0-\x7f]").search
+_TEXTS_A_CALL = 16
+"""A call costs more than reading a comment, so this many are ruled out together."""
 
 
 def escaped(text: str) -> str:
@@ -56,6 +60,8 @@ class PatternSet:
         self._literal = {
             n for n, p in enumerate(patterns) if unstyled(p) != p or re.search(r"\\[xp]", p)
         }
+        pieces = (piece[0] for p in patterns for piece in _PIECE.finditer(_unquoted(p)))
+        self._has_anchors = not {"^", "$", r"\A", r"\z"}.isdisjoint(pieces)
         try:
             for pattern in patterns:
                 self._filter.Add(pattern, _OPTIONS)
@@ -70,9 +76,13 @@ class PatternSet:
 
     def find(self, texts: Sequence[str]) -> dict[int, list[int]]:
         """By the index of each text that has any, the indexes of the patterns that it matches."""
-        match, other = self._filter.Match, self._match_other
-        found = [match(text.encode()) if text.isascii() else other(text) for text in texts]
-        return {index: sorted(numbers) for index, numbers in enumerate(found) if numbers}
+        match = self._filter.Match
+        found = {i: self._match_other(text) for i, text in enumerate(texts) if not text.isascii()}
+        for group in chunked(filterfalse(found.__contains__, range(len(texts))), _TEXTS_A_CALL):
+            # Joined, the texts lose their ends, so with `^` or `$` only the literal parts can tell.
+            if match("\n".join([texts[index] for index in group]).encode(), self._has_anchors):
+                found |= {index: match(texts[index].encode()) for index in group}
+        return {index: sorted(numbers) for index, numbers in found.items() if numbers}
 
     def _match_other(self, text: str) -> list[int] | None:
         found = self._match(plain := unstyled(text))
@@ -97,9 +107,12 @@ class PatternSet:
         ]
 
 
+def _unquoted(pattern: str) -> str:
+    return _QUOTED.sub(lambda q: q[0] if q[1] is None else escaped(q[1]), pattern)
+
+
 def _framed(pattern: str) -> str:
-    pattern = _QUOTED.sub(lambda q: q[0] if q[1] is None else escaped(q[1]), pattern)
-    return rf"\A(?s:...)*(?:{_PIECE.sub(_framed_piece, pattern)})"
+    return rf"\A(?s:...)*(?:{_PIECE.sub(_framed_piece, _unquoted(pattern))})"
 
 
 def _framed_piece(found: re.Match[str]) -> str:

@@ -23,7 +23,7 @@ _STRETCHED = re.compile(r"(.)\1\1").search
 _HAS_ASCII = re.compile("[a-z0-9@*]").search
 _HAS_LETTER = re.compile("[a-z]").search
 _HAS_APOSTROPHE = re.compile("['’]").search
-_IS_PLAIN = re.compile("[a-z]+").fullmatch
+_IS_PLAIN = re.compile("[a-z]{2,}|[a-z]+'[a-z]+|[ai]").fullmatch
 _MASKED = re.compile(r"[a-z][*#%]++(?!\d)|\x03").search
 _UNMARKED = str.maketrans("", "", "*_~`'")
 _FOREIGN = FOREIGN.encode("latin-1")
@@ -65,9 +65,12 @@ class Reader:
         self._listed, self._known = listed, {*words, *listed}
         self._anagrams = {_anagram(word) for word in own if len(word) > 3}
         self._is_anchored = is_anchored
-        plain = (word for word in known.words if len(word) > 1 and _IS_PLAIN(word))
-        self._usual = UsualWords([*filterfalse(is_anchored, ["a", "i", *plain]), " "])
-        self._readings: dict[bytes, str] = {}
+        plain = (w for w in filter(_IS_PLAIN, known.words) if w.removesuffix("'s") in words)
+        usual = [word for word in plain if not is_anchored(as_words(word) if "'" in word else word)]
+        self._usual = UsualWords([*usual, " "])
+        self._contractions = {word.encode(): as_words(word) for word in usual if "'" in word}
+        self._readings = self._contractions.copy()
+        """Any other usual word reads as it is written."""
         self._notable: set[bytes] = set()
         """The chunks that are anchored or split."""
 
@@ -77,10 +80,9 @@ class Reader:
             yield from self._read_some(texts[first : first + _TEXTS_AT_ONCE], first)
 
     def _read_some(self, texts: Sequence[str], first: int) -> Iterator[tuple[int, str]]:
+        if len(self._readings) > _CACHED_CHUNKS:
+            self._readings, self._notable = self._contractions.copy(), set()
         readings, notable = self._readings, self._notable
-        if len(readings) > _CACHED_CHUNKS:
-            readings.clear()
-            notable.clear()
         chunks, owners, spaced = self._usual.others(texts)
         new = set(filterfalse(readings.__contains__, chunks))
         self._learn(new)
@@ -104,7 +106,7 @@ class Reader:
         # Only English words are known, and `tiro` is no disguise of `trio`.
         if swapped and detect(text).language in (None, "en"):
             swapped.clear()
-        read = [c.decode() if c in swapped else readings.get(c, c.decode()) for c in chunks]
+        read = [c.decode() if c in swapped or c not in readings else readings[c] for c in chunks]
         words = whole = f" {' '.join(' '.join(read).split())} "
         split = [readings[chunk] for chunk in notable if self._is_split(chunk)]
         for pieces in split[:_MOST_SPLIT_WORDS]:
@@ -131,7 +133,7 @@ class Reader:
         suspects: list[tuple[bytes, str, str]] = []
         for chunk in chunks:
             text = chunk.decode()
-            if chunk.isalpha() and not self._is_odd(text):
+            if chunk.isdigit() or (chunk.isalpha() and not self._is_odd(text)):
                 self._note(chunk, text)
                 continue
             plain = text if chunk.replace(b" ", b"").isalnum() else as_words(text)

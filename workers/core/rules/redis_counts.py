@@ -48,14 +48,16 @@ class RedisCounts:
         for index, tally in enumerate(tallies):
             for key in tally.keys:
                 owners[f"{self._prefix}{{{key[0]}}}{key[1:]}".encode()].append(index)
+        rows = [orjson.Fragment(orjson.dumps(tally[1:])) for tally in tallies]
 
         def argument(keys: Sequence[bytes]) -> bytes:
-            rows = [[tallies[index][1:] for index in owners[key]] for key in keys]
-            return orjson.dumps({**_LIMITS, "write": write, "tallies": rows})
+            by_key = [[rows[index] for index in owners[key]] for key in keys]
+            return orjson.dumps({**_LIMITS, "write": write, "tallies": by_key})
 
         counts = [0] * len(tallies)
         for keys, values in self._scripts.run(_SCRIPT, [*owners], argument, durable=write):
             indexes = [index for key in keys for index in owners[key]]
             for index, value in zip(indexes, values, strict=True):
-                counts[index] = max(counts[index], value)
+                if value > counts[index]:
+                    counts[index] = value
         return counts

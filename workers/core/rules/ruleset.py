@@ -137,7 +137,7 @@ def _matches(
         rule, kind, match = conditions.rule, conditions.count, conditions.match_text(own)
         if kind:
             if match and (tally := tally_for(rule, kind, comment, own)):
-                yield match._replace(value=0, threshold=tally.at_least, tally=tally)
+                yield conditions.match(match.matched, 0, tally.at_least, tally)
         elif match:
             yield match
         elif whole is not own and rule.action == "block":

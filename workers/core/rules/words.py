@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 from ahocorasick import Automaton
+from more_itertools import chunked
 
 from ....models.text.lexicon import COMMON
 from ....schemas.rules import Rule
@@ -20,6 +21,7 @@ Hits = dict[int, dict[int, str]]
 
 _INNER_PUNCTUATION = re.compile(r"(?<=[^\W_])[-_.,:/'’]+(?=[^\W_]|\s)")
 _OPEN_END = re.compile(r"^\S+ ?| \S+$")
+_CLUES_A_PATTERN = 500
 
 
 class Term(NamedTuple):
@@ -85,7 +87,8 @@ class WordLists:
         if stems:
             listed |= dict.fromkeys(_completions(stems))
         self._reader = Reader(listed, self._is_anchored) if has_words else None
-        self.clues = sorted(clues)
+        # Few, because RE2 runs a pattern with no long literal part on every text.
+        self.clues = ["|".join(some) for some in chunked(sorted(clues), _CLUES_A_PATTERN)]
         """Patterns, one of which a text matches if it holds an entry with symbols."""
 
     def find(self, texts: Sequence[str], clued: Iterable[int]) -> Hits:
@@ -126,10 +129,10 @@ def _completions(stems: Iterable[str]) -> list[str]:
 
 
 def _clue(needle: str, *, with_words: bool) -> str:
-    """The longest run of its symbols, and any short words among them, which have no variants."""
+    """The start of its longest run of symbols, with any short words, which have no variants."""
     runs = re.split(r"\S{4,}|\S*nt\b" if with_words else r"[^\W_]\S*", needle)
     run = max((run for run in runs if _has_symbols(run)), key=len)
-    return r"\s*".join("['’]" if token == "'" else escaped(token) for token in run.split())
+    return r"\s*".join("['’]" if token == "'" else escaped(token) for token in run.split()[:8])
 
 
 def _has_symbols(tokens: str) -> bool:

@@ -231,3 +231,23 @@ ATOMS = [
 def test_patterns_agree_with_pythons_on_any_letters(atoms, text):
     pattern = "".join(atoms)
     assert bool(PatternSet([pattern]).find([text])) == bool(re.search(pattern, text))
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(st.sampled_from([*ATOMS, r"\B", r"\A", r"\z"]), min_size=1, max_size=4),
+    st.lists(st.text("aaéw -\n", max_size=4), max_size=20),
+)
+def test_a_text_matches_in_a_batch_as_it_does_alone(atoms, texts):
+    pattern = "".join(atoms)
+    alone = re.compile(pattern.replace("$", r"\Z").replace(r"\z", r"\Z").replace(r"\B", r"(?!\b)"))
+    plain = {index for index, text in enumerate(texts) if text.isascii()}
+    expected = {index for index in plain if alone.search(texts[index])}
+    assert plain.intersection(PatternSet([pattern]).find(texts)) == expected
+
+
+def test_contractions_are_read_before_and_after_the_cache_is_emptied(monkeypatch):
+    monkeypatch.setattr(reader, "_CACHED_CHUNKS", 0)
+    lists = Search([Rule(name="r", action="block", words=["dont grobnik", "you re grobnik"])])
+    assert found(lists, "Don't grobnik") == "dont grobnik"
+    assert found(lists, "you're grobnik") == "you re grobnik"
