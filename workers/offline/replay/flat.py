@@ -50,8 +50,8 @@ class FlatFormat:
         self._nested = pa.schema(fields)
         self.schema = self._flatten(self._nested.empty_table()).schema
 
-    def write(self, files: Files, batches: Iterable[list[Any]]) -> None:
-        tables = (self._flatten(pa.table(pa.array(b, pa.struct(self._nested)))) for b in batches)
+    def write(self, files: Files, json_lines: Iterable[bytes]) -> None:
+        tables = map(self._from_json, filter(None, json_lines))
         if files.format == "csv":
             writer = pyarrow.csv.CSVWriter(files.verdicts, self.schema)
             tables = (_with_texts(table, _mark) for table in tables)

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 
 from ....schemas.rules import Rule
-from ...core.findings import Assessment, Finding, RuleNote
+from ...core.findings import Finding, RuleNote
 from ...core.rules.effects import effects
 from .summary_file import EXCERPT, RuleExample, RuleMove, RuleSummary
 
@@ -19,7 +19,7 @@ class RuleEffects:
         }
         self._random = random.Random(0)
 
-    def add(self, assessment: Assessment, note: RuleNote, text: str | None) -> None:
+    def add(self, comment_id: str, note: RuleNote, text: str | None) -> None:
         matches = {match.rule: match for match in note.matches}
         for name, _, before, after in effects(note):
             rule, match = self.summaries[name], matches[name]
@@ -35,7 +35,7 @@ class RuleEffects:
             place = move.comments - 1
             if place < _EXAMPLES or (place := self._random.randrange(place + 1)) < _EXAMPLES:
                 excerpt = text[:EXCERPT] + "…" if text and len(text) > EXCERPT else text
-                example = RuleExample(id=assessment.comment.id, matched=match.matched, text=excerpt)
+                example = RuleExample(id=comment_id, matched=match.matched, text=excerpt)
                 move.examples[place : place + 1] = [example]
 
 

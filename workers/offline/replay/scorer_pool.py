@@ -6,6 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from datetime import datetime
 from pathlib import Path
 
 import joblib
@@ -16,7 +17,7 @@ from ....schemas.errors import UserError
 from ....schemas.settings import Settings
 from ...process import collect_less_often, configure_torch
 from ..dumps import Row
-from .scorer_process import Part, assess_batch, start_process
+from .scorer_process import Batch, Part, assess_batch, start_process
 
 # macOS's own libraries do not survive a fork.
 _CONTEXT = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
@@ -42,18 +43,17 @@ class ScorerPool:
         )
         self._executor.submit(os.getpid)  # The first call forks the processes.
 
-    def assess(self, rows: Iterable[Row]) -> Iterator[Part]:
+    def assess(self, rows: Iterable[Row], arrival: datetime) -> Iterator[Part]:
         """A part for each batch, in order."""
         pending: deque[Future[Part]] = deque()
         sizes: deque[int] = deque()
         try:
-            for number, (batch, size) in enumerate(self._batches(rows)):
+            for batch, size in self._batches(rows):
                 sizes.append(size)
                 while pending and (len(pending) >= 2 * self._jobs or sum(sizes) > _PENDING_BYTES):
                     sizes.popleft()
                     yield pending.popleft().result()
-                comments, labels = [row.comment for row in batch], [row.labels for row in batch]
-                pending.append(self._executor.submit(assess_batch, number, comments, labels))
+                pending.append(self._executor.submit(assess_batch, batch, arrival))
             yield from map(Future.result, pending)
         except BrokenExecutor:
             raise UserError(
@@ -63,17 +63,18 @@ class ScorerPool:
     def close(self) -> None:
         self._executor.shutdown(cancel_futures=True)
 
-    def _batches(self, rows: Iterable[Row]) -> Iterator[tuple[list[Row], int]]:
+    def _batches(self, rows: Iterable[Row]) -> Iterator[tuple[Batch, int]]:
         """With their sizes in bytes. At least one, so that an empty replay learns its model too."""
-        batch, size = [], 0
-        for row in rows:
-            batch.append(row)
-            size += sys.getsizeof(row.comment.text)
-            if tags := row.comment.author_tags:
+        batch, size = Batch(0, [], []), 0
+        for _, comment, labels in rows:
+            batch.comments.append(comment)
+            batch.labels.append(labels)
+            size += sys.getsizeof(comment.text)
+            if tags := comment.author_tags:
                 size += sum(map(sys.getsizeof, tags))
-            if len(batch) == self._most_rows or size >= self._most_bytes:
+            if len(batch.comments) == self._most_rows or size >= self._most_bytes:
                 yield batch, size
-                batch, size = [], 0
+                batch, size = Batch(batch.first + len(batch.comments), [], []), 0
         yield batch, size
 
 

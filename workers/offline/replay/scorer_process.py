@@ -1,16 +1,17 @@
-"""What a scoring process does: it assesses a batch, and leaves the result in the work folder."""
+"""What a scoring process does: it assesses a batch, and leaves its verdicts in the work folder."""
 
 import copyreg
 import hashlib
 import os
-import pickle
 import signal
+from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cache
 from importlib.metadata import version
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,33 +23,36 @@ from ....schemas.errors import UserError
 from ....schemas.settings import Settings
 from ....schemas.wire import encode
 from ...core.fallback import FallbackScorer, Scores, load_chosen
-from ...core.findings import Assessment
+from ...core.history.record import CLEAN
 from ...core.moderator import Moderator
-from ...core.prepare.body import MAX_TEXT_LENGTH
 from .summary_file import ModelUsed
+from .timeline_rows import TimelineRows, timeline_rows
+from .verdict_lines import Labels, as_lines
 
-Labels = dict[str, float]
-
-# Pickled as their fields' values, these cost a third of what they otherwise would.
-for _kind in (Comment, Assessment):
-    copyreg.pickle(_kind, lambda x, get=attrgetter(*_kind.__slots__): (type(x), get(x)))
+# Pickled as its fields' values, a comment costs a third of what it otherwise would.
+copyreg.pickle(Comment, lambda x, get=attrgetter(*Comment.__slots__): (Comment, get(x)))
 
 _arguments: tuple[Settings, Path, bool]
 
 
+class Batch(NamedTuple):
+    first: int
+    """The number of its first comment."""
+    comments: list[Comment]
+    labels: list[Labels]
+
+
 class Part(NamedTuple):
-    """An assessed batch on disk. Only the run that wrote it reads it."""
+    """A batch that has been assessed."""
 
     path: Path
+    """Its verdicts before counts and history. Only the run that wrote the file reads it."""
+    actions: Counter[str]
+    timeline_rows: TimelineRows
+    undated: int
     model: ModelUsed
     rules_digest: str | None
     reused: bool
-
-
-def read_part(path: Path, *, whole: bool) -> list[Any]:
-    """The assessments. If `whole`, also their texts and their labels."""
-    with path.open("rb") as file:
-        return [pickle.load(file) for _ in range(3 if whole else 1)]
 
 
 def start_process(settings: Settings, folder: Path, on_gpu: bool) -> None:
@@ -58,20 +62,24 @@ def start_process(settings: Settings, folder: Path, on_gpu: bool) -> None:
     exit_with_parent()
 
 
-def assess_batch(number: int, comments: Sequence[Comment], labels: Sequence[Labels]) -> Part:
+def assess_batch(batch: Batch, arrival: datetime) -> Part:
     (settings, folder, _), (moderator, scorer) = _arguments, _load()
-    calls, texts = scorer.model_calls, []
-    assessments = moderator.assess(comments)
-    for each in assessments:
-        shown = each.body if settings.output.text else None
-        texts.append(shown and shown.text[:MAX_TEXT_LENGTH])
-        each.comment.text, each.body = "", None
-    path = folder / f"{number}.part"
-    with path.open("wb") as file:
-        for section in (assessments, texts, labels):
-            pickle.dump(section, file)
-    model, watcher = ModelUsed.of(scorer.primary, settings.model), moderator.assessor.watcher
-    return Part(path, model, watcher and watcher.rules.digest, scorer.model_calls == calls)
+    calls, watcher = scorer.model_calls, moderator.assessor.watcher
+    assessments = moderator.assess(batch.comments)
+    authored = [each for each in assessments if each.comment.author_id is not None]
+    for each in authored:
+        each.standing = CLEAN
+    verdicts, path = moderator.verdicts(assessments), folder / f"{batch.first}.part"
+    path.write_bytes(b"".join(as_lines(verdicts, batch.labels)))
+    return Part(
+        path,
+        actions=Counter([verdict["action"] for verdict in verdicts]),
+        timeline_rows=timeline_rows(assessments, batch.first, settings, arrival),
+        undated=sum(not each.written_at for each in authored),
+        model=ModelUsed.of(scorer.primary, settings.model),
+        rules_digest=watcher and watcher.rules.digest,
+        reused=scorer.model_calls == calls,
+    )
 
 
 class _CachedScorer(FallbackScorer):

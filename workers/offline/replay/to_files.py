@@ -1,6 +1,7 @@
 """A replay to files: score in input order, apply history in time order, write in input order."""
 
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
@@ -13,19 +14,18 @@ import filelock
 from ....schemas.environment import as_variables
 from ....schemas.errors import UserError
 from ....schemas.settings import Settings
-from ....schemas.wire import encode
 from ...core.rules.loading import load_rules
 from ...terminal import progress, say
 from ..dumps.mapping import USUAL_NAMES
 from .files import Files
 from .flat import FlatFormat
 from .inputs import Inputs
-from .rule_effects import RuleEffects, names_before_trust
+from .rule_effects import RuleEffects
 from .scorer_pool import ScorerPool
-from .scorer_process import read_part
 from .scratch import scratch_database
 from .summary_file import ReplaySummary
 from .timeline import Timeline
+from .verdict_lines import amend
 
 _POLICY = (
     "DOUSE_REVIEW__",
@@ -54,17 +54,16 @@ def replay_to_files(
         timeline = Timeline(database, settings, started_at)
         parts: list[Path] = []
         model: Any = None
-        undated = reused = 0
+        actions, undated, reused = Counter(allow=0, review=0, block=0), 0, 0
         with closing(pool), progress("Scoring") as update:
-            for assessed in pool.assess(inputs.rows(drafts.rejects)):
-                part, model, rules_digest, was_scored = assessed
-                if rules and rules_digest != rules.digest:
+            for part in pool.assess(inputs.rows(drafts.rejects), started_at):
+                if rules and part.rules_digest != rules.digest:
                     raise UserError(f"{settings.rules} changed as the replay began: pass --resume")
-                [assessments] = read_part(part, whole=False)
-                timeline.add(assessments)
-                parts.append(part)
-                undated += sum(bool(a.comment.author_id and not a.written_at) for a in assessments)
-                reused += len(assessments) * was_scored
+                timeline.add_rows(part.timeline_rows)
+                parts.append(part.path)
+                actions.update(part.actions)
+                model, undated = part.model, undated + part.undated
+                reused += part.timeline_rows.size * part.reused
                 update(timeline.count, inputs.progress())
         if resume and reused:
             say(f"{reused:,} comments had been scored already")
@@ -77,7 +76,7 @@ def replay_to_files(
             dumps=inputs.dumps,
             labels=[label for label in USUAL_NAMES if label in inputs.labels],
             escalations=_write_escalations(drafts.escalations, timeline),
-            actions=dict.fromkeys(["allow", "review", "block"], 0),
+            actions=actions,
             undated=undated,
             rules=[*effects.summaries.values()],
         )
@@ -92,36 +91,26 @@ def replay_to_files(
 
 def _verdicts(
     parts: Sequence[Path], timeline: Timeline, summary: ReplaySummary, effects: RuleEffects
-) -> Iterator[list[Any]]:
-    """Each part's final verdicts, which it counts in the summary."""
+) -> Iterator[bytes]:
+    """Each part's final verdicts, as JSON Lines."""
     done = 0
     with progress("Writing") as update:
         for part in parts:
-            assessments, texts, labels = read_part(part, whole=True)
-            timeline.complete(assessments, done)
-            verdicts = []
-            for assessment, text, own_labels in zip(assessments, texts, labels, strict=True):
-                verdicts.append(verdict := assessment.as_verdict(text=text))
-                summary.actions[verdict["action"]] += 1
-                if own_labels:
-                    verdict["labels"] = own_labels
-                if note := assessment.rule_note:
-                    effects.add(assessment, note, text)
-                    if names := names_before_trust(note):
-                        verdict["before_trust"] = names
+            with part.open("rb") as file:
+                lines = file.readlines()
+            amend(lines, timeline.amendments(done, done + len(lines)), summary.actions, effects)
             part.unlink()
-            yield verdicts
-            done += len(verdicts)
+            yield b"".join(lines)
+            done += len(lines)
             update(done, done / max(timeline.count, 1))
 
 
-def _write_verdicts(files: Files, batches: Iterable[list[Any]], summary: ReplaySummary) -> None:
-    if files.format != "jsonl":
-        FlatFormat(summary).write(files, batches)
-        return
-    with files.verdicts.open("wb", buffering=1 << 20) as file:
-        for verdicts in batches:
-            file.writelines(encode(verdict) + b"\n" for verdict in verdicts)
+def _write_verdicts(files: Files, chunks: Iterable[bytes], summary: ReplaySummary) -> None:
+    if files.format == "jsonl":
+        with files.verdicts.open("wb") as file:
+            file.writelines(chunks)
+    else:
+        FlatFormat(summary).write(files, chunks)
 
 
 def _write_escalations(path: Path, timeline: Timeline) -> dict[str, int]:

@@ -10,6 +10,7 @@ from douse.schemas.settings import Escalating, Settings
 from douse.schemas.wire import encode
 from douse.workers.core.findings import Assessment, Finding
 from douse.workers.core.history.escalator import Escalator
+from douse.workers.core.history.record import CLEAN
 from douse.workers.core.history.store import LocalStore
 from douse.workers.offline.replay import timeline
 from douse.workers.offline.replay.scratch import scratch_database
@@ -43,7 +44,9 @@ def through_timeline(assessments, escalating):
         line.add(assessments[:7])
         line.add(assessments[7:])
         line.judge()
-        line.complete(assessments, 0)
+        for number, one in enumerate(assessments):
+            [amendment] = line.amendments(number, number + 1).values() or [None]
+            one.findings, one.standing = amendment[:2] if amendment else (one.findings, CLEAN)
         return [json.loads(message) for _, message in line.escalations()]
 
 
