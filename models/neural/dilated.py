@@ -17,7 +17,7 @@ class Dilated(nn.Module):
     def __init__(self, shape: Architecture) -> None:
         super().__init__()
         self.layers = nn.ModuleList(
-            nn.Conv2d(
+            _Convolution(
                 shape.hidden if depth else shape.width, shape.hidden, (1, 3),
                 padding=(0, 1 << depth), dilation=(1, 1 << depth),
             )
@@ -48,10 +48,17 @@ class Dilated(nn.Module):
         text = is_text.to(vectors.dtype)
         states = vectors.view(1, 1, *vectors.shape).permute(0, 3, 1, 2) * text
         for layer in self.layers:
-            # On a short input, torch takes three times longer over a bias than over the rest.
-            found = conv2d(states, layer.weight, None, 1, layer.padding, layer.dilation)
-            found = found.add_(layer.bias.view(-1, 1, 1)).relu_()
+            found = layer(states).relu_()
             states = states.addcmul(found, text) if found.shape == states.shape else found * text
         features = self.widen(states).view(self.size, -1).t()
         pooled = features.new_zeros(lengths.shape[0], self.size)
         return pooled.scatter_reduce_(0, rows[:, None].expand_as(features), features, "amax")
+
+
+class _Convolution(nn.Conv2d):
+    """Adds the bias itself. On a short input, that is three quarters of the stock kernel's time."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        assert self.bias is not None
+        found = conv2d(input, self.weight, None, 1, self.padding, self.dilation)
+        return found.add_(self.bias.view(-1, 1, 1))

@@ -37,9 +37,7 @@ class NetworkScorer(WindowedScorer):
         if device.type == "cuda":
             self._network = in_fastest_precision(self._network, len(embed.weight), device)
         tokens, slack = (1 << 19, 1 << 17) if device.type == "cuda" else (1 << 12, 1 << 9)
-        encoder = self._network.encoder
-        self._padded = not isinstance(encoder, Dilated)
-        if isinstance(encoder, Dilated):
+        if isinstance(encoder := self._network.encoder, Dilated):
             # Its rows' mean length is rounded up, which may take one more token for each.
             self._batches = partial(end_to_end, tokens=2 * tokens, gap=encoder.gap + 1)
         else:
@@ -62,8 +60,9 @@ class NetworkScorer(WindowedScorer):
         return logits
 
     def _network_logits(self, windows: Tokens) -> Tensor:
-        if not self._padded:
-            return self._in_batches(*self._upload(*windows), windows.lengths).float()
+        if isinstance(self._network.encoder, Dilated):  # It pads nothing, so any order will do.
+            ids, starts, lengths = self._upload(*windows)
+            return self._in_batches(ids, starts, lengths, windows.lengths).float()
         order = np.argsort(-windows.lengths)
         windows = windows.take(order)
         ids, starts, lengths, unsorted = self._upload(*windows, order.argsort())
