@@ -6,7 +6,6 @@ from typing import Any
 from ...schemas.comment import BadMessage
 from ...schemas.settings import Registry
 from ...schemas.wire import parse_json
-from .registry import RegistryDecoder
 
 VALUE_HEADER = "__value_schema_id"
 KEY_HEADER = "__key_schema_id"
@@ -17,7 +16,11 @@ _PREFIX_LENGTH = 5
 
 class Decoder:
     def __init__(self, settings: Registry) -> None:
-        self._registry = RegistryDecoder(settings) if settings.url else None
+        self._registry = None
+        if settings.url:
+            from .registry import RegistryDecoder  # Its libraries take 25 MB.
+
+            self._registry = RegistryDecoder(settings)
 
     def decode(
         self, payload: bytes, headers: Sequence[tuple[str, bytes | None]], name: str = VALUE_HEADER

@@ -1,9 +1,12 @@
 """Sorts a fetch into comments, skipped events, decisions and dead letters."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from aiokafka import TopicPartition
 
 from ...schemas.comment import BadMessage, Comment
 from ...schemas.decision import Decision
@@ -25,6 +28,8 @@ class Intake:
     decisions: list[Decision] = field(default_factory=list)
     dead: list[Outgoing] = field(default_factory=list)
     tombstones: int = 0
+    arrivals: dict[TopicPartition, list[float]] = field(default_factory=lambda: defaultdict(list))
+    """The records' timestamps, in epoch seconds."""
 
 
 class RecordSorter:
@@ -43,6 +48,8 @@ class RecordSorter:
             return record.key and decode(record.key, record.headers, KEY_HEADER)
 
         for source, record in records:
+            if (arrival := (record.timestamp or 0) / 1000) > 0:  # A producer may leave it as -1.
+                intake.arrivals[source].append(arrival)
             if record.value is None:
                 intake.tombstones += 1
                 if self._erases and source.topic != self._decisions_topic:
@@ -50,7 +57,6 @@ class RecordSorter:
                 continue
             try:
                 document = decode(record.value, record.headers)
-                arrival = (record.timestamp or 0) / 1000
                 if source.topic == self._decisions_topic:
                     intake.decisions.append(prepare_decision(document, arrival))
                     continue

@@ -8,7 +8,6 @@ from functools import cache
 from typing import Any
 from urllib.parse import quote_plus
 
-import httpx
 from aiokafka import abc as aiokafka_abc
 from aiokafka.errors import KafkaConnectionError
 from kafka.net.sasl import oauth as kafka_oauth
@@ -72,6 +71,8 @@ token_provider: Callable[[Any], TokenProvider] = cache(TokenProvider)
 
 def _ask_provider(settings: Kafka) -> tuple[str, float]:
     """The client credentials grant of RFC 6749. Returns a token and its lifetime in seconds."""
+    import httpx  # It takes 7 MB, which most workers can spare.
+
     assert settings.token_url and settings.username and settings.password
     try:
         response = httpx.post(

@@ -18,6 +18,10 @@ class Abandoned(Exception):
     """A rebalance or a stop took the batch back while it waited."""
 
 
+class RegistryUnavailable(Exception):
+    """No fault of the record's: try it again."""
+
+
 class Outage:
     def __init__(self, service: str, mark_alive: Callable[[], None]) -> None:
         self._service = service

@@ -18,9 +18,8 @@ from .dead_letters import DeadLetterLimit, truncate
 from .history_writer import HistoryWriter
 from .intake import Intake, RecordSorter
 from .offsets import Batch
-from .outage import Outage
+from .outage import Outage, RegistryUnavailable
 from .producer import BatchProducer
-from .registry import RegistryUnavailable
 from .shedding import Shedder
 
 log = logging.getLogger(__name__)
@@ -68,15 +67,7 @@ class Pipeline:
         with metrics.STAGE_SECONDS.labels("publish").time():
             await self._publish(batch, verdicts, escalations, intake)
         metrics.count_outcome(assessments, escalations)
-        metrics.DECISIONS.inc(len(intake.decisions))
-        metrics.DEAD_LETTERS.inc(len(intake.dead))
-        metrics.TOMBSTONES.inc(intake.tombstones)
-        metrics.count_skips(intake.skips)
-        stamps = np.array([record.timestamp or 0 for _, record in batch.records]) / 1000
-        stamps = stamps[stamps > 0]  # A producer may leave the timestamp unset, as -1.
-        metrics.DELAY_SECONDS.observe(np.maximum(time.time() - stamps, 0)[:, None])
-        if intake.dead:
-            log.warning("%d unreadable records went to %s", len(intake.dead), self._topics.dead)
+        self._count(intake)
         self._mark_alive()
 
     def _judge(self, batch: Batch) -> tuple[Intake, list[Assessment], list[Escalation]]:
@@ -84,7 +75,7 @@ class Pipeline:
         intake = self._sorter.sort(batch.records)
         self._registry.end()
         self._dead_letter_limit.check(len(intake.comments) + len(intake.dead), intake.dead)
-        with self._shedder.scoring(batch.records, intake.comments) as shed:
+        with self._shedder.scoring(intake) as shed:
             assessments = self._score(intake, shed=shed)
         return intake, assessments, self._history.write(batch, assessments, intake)
 
@@ -112,3 +103,15 @@ class Pipeline:
         results = [(v["id"].encode(), v, _NO_HEADERS) for v in verdicts]
         await publish(self._topics.results, results, wait)
         self._kafka.end()
+
+    def _count(self, intake: Intake) -> None:
+        now = time.time()
+        delays = [now - when for theirs in intake.arrivals.values() for when in theirs]
+        metrics.DELAY_SECONDS.observe(np.maximum(delays, 0.0)[:, None])
+        metrics.DECISIONS.inc(len(intake.decisions))
+        metrics.TOMBSTONES.inc(intake.tombstones)
+        if intake.skips:
+            metrics.count_skips(intake.skips)
+        if intake.dead:
+            metrics.DEAD_LETTERS.inc(len(intake.dead))
+            log.warning("%d unreadable records went to %s", len(intake.dead), self._topics.dead)

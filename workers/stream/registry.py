@@ -21,6 +21,7 @@ from ...schemas.comment import BadMessage
 from ...schemas.errors import UserError
 from ...schemas.settings import Registry
 from ...schemas.wire import parse_json
+from .outage import RegistryUnavailable
 from .protobuf import ProtobufReader
 
 _TIMEOUT_SECONDS = 3
@@ -28,10 +29,6 @@ _ASK_AGAIN_SECONDS = 5
 _SCHEMA_NOT_FOUND = 40403
 
 Read = Callable[[bytes], Any]
-
-
-class RegistryUnavailable(Exception):
-    """No fault of the record's: try it again."""
 
 
 def _reporting_failure(lookup: Callable[..., Any]) -> Any:

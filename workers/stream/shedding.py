@@ -4,8 +4,6 @@ import logging
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby
-from operator import itemgetter
 
 from aiokafka import TopicPartition
 
@@ -13,7 +11,7 @@ from ...schemas.comment import Comment
 from ...schemas.settings import Fallback
 from ..core.fallback import FallbackScorer
 from ..observe import metrics
-from .kafka_records import Fetched
+from .intake import Intake
 
 log = logging.getLogger(__name__)
 
@@ -57,9 +55,10 @@ class Shedder:
         metrics.SHEDDING.set_function(lambda: time.monotonic() < self._shedding_until)
 
     @contextmanager
-    def scoring(self, records: Sequence[Fetched], comments: Sequence[Comment]) -> Iterator[bool]:
+    def scoring(self, intake: Intake) -> Iterator[bool]:
         """Wraps the scoring of a batch, and yields whether to shed it."""
-        shed = self._is_late(_newest_stamps(records), comments)
+        newest = {partition: max(theirs) for partition, theirs in intake.arrivals.items()}
+        shed = self._is_late(newest, intake.comments)
         self._announce(shed)
         started = time.monotonic()
         yield shed
@@ -88,12 +87,3 @@ class Shedder:
         elif 0 < self._shedding_until < time.monotonic():
             log.warning("caught up: shedding no more")
             self._shedding_until = 0.0
-
-
-def _newest_stamps(records: Sequence[Fetched]) -> dict[TopicPartition, float]:
-    """In epoch seconds. A producer may leave the timestamp unset, as -1."""
-    return {
-        partition: newest / 1000
-        for partition, theirs in groupby(records, itemgetter(0))
-        if (newest := max(record.timestamp or 0 for _, record in theirs)) > 0
-    }

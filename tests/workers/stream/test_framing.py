@@ -20,7 +20,7 @@ from douse.schemas.comment import BadMessage, Comment
 from douse.schemas.environment import settings_from
 from douse.workers.core.prepare.documents import Preparer
 from douse.workers.stream.framing import Decoder
-from douse.workers.stream.registry import RegistryUnavailable
+from douse.workers.stream.outage import RegistryUnavailable
 from support.registry import RegistryServer, serialize, serializer_options
 
 NOON = datetime(2026, 5, 1, 12, tzinfo=UTC)

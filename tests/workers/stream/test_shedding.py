@@ -10,6 +10,7 @@ from douse.schemas.comment import Comment
 from douse.schemas.environment import as_variables, settings_from
 from douse.schemas.errors import UserError
 from douse.workers.stream import shedding
+from douse.workers.stream.intake import Intake
 from support.scripted import ScriptedScorer
 
 START = 1_800_000_000
@@ -29,9 +30,9 @@ def run(monkeypatch):
         now += outage
         for arrival in (START + each for each in arrivals):
             now = max(now, arrival)
-            records = [(chance.randrange(6), SimpleNamespace(timestamp=arrival * 1000))]
             comment = Comment("1", "", created_at=datetime.fromtimestamp(arrival, UTC))
-            with shedder.scoring(records, [comment]) as shed:
+            intake = Intake([comment], arrivals={chance.randrange(6): [arrival]})
+            with shedder.scoring(intake) as shed:
                 now += 0.05 if shed else 1
             delays[shed].append(now - arrival)
         return delays
