@@ -102,9 +102,12 @@ class FallbackScorer:
         return min(times) / sum(map(len, PROBE))
 
     def _score_in_time(self, model: Scorer, texts: Sequence[str]) -> NDArray[np.float32]:
-        expected = self.seconds_per_character * sum(map(expanded_length, texts))
         self._call = self._thread.submit(model.score, texts)
-        values = self._call.result(self._settings.deadline + _PATIENCE * expected)
+        try:
+            values = self._call.result(self._settings.deadline)
+        except TimeoutError:
+            expected = self.seconds_per_character * sum(map(expanded_length, texts))
+            values = self._call.result(_PATIENCE * expected)
         if values.shape != (len(texts), len(self.primary.labels)) or not np.isfinite(values).all():
             raise FloatingPointError
         if self._failures:

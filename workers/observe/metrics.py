@@ -3,6 +3,7 @@
 from collections import Counter as Tally
 from collections.abc import Iterable, Sequence
 from functools import partial
+from threading import Lock
 
 import numpy as np
 import prometheus_client
@@ -24,6 +25,9 @@ for _collector in (GCCollector, PlatformCollector, ProcessCollector):
     _collector(registry=REGISTRY)
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 60, 600, 3600)
+_PENDING_ROWS = 200
+
+_Columns = tuple[str, ...]
 
 
 class BulkHistogram(Collector):
@@ -32,27 +36,46 @@ class BulkHistogram(Collector):
     def __init__(self, name: str, help: str, labels: list[str], bounds: Sequence[float]) -> None:
         self._name, self._help, self._labels = name, help, labels
         self._bounds = np.array(bounds, dtype=float)
-        self._tables: dict[tuple[str, ...], tuple[NDArray[np.int64], NDArray[np.float64]]] = {}
+        self._tables: dict[_Columns, tuple[NDArray[np.int64], NDArray[np.float64]]] = {}
+        self._pending: dict[_Columns, list[NDArray[np.float64]]] = {}
+        self._pending_rows = 0
+        self._lock = Lock()
         REGISTRY.register(self)
 
-    def observe(self, values: NDArray[np.float64], columns: tuple[str, ...] = ("",)) -> None:
-        """`columns` has the label of each column. With no label, there is one column."""
-        width = len(self._bounds) + 1
-        size = width * len(columns)
-        cells = self._bounds.searchsorted(values) + np.arange(0, size, width)
-        counts, totals = self._tables.get(columns, (0, 0.0))
-        self._tables[columns] = (
-            counts + np.bincount(cells.ravel(), minlength=size).reshape(-1, width),
-            totals + values.sum(axis=0),
-        )
+    def observe(self, values: NDArray[np.float64], columns: _Columns = ("",)) -> None:
+        """`columns` has the label of each column. With no label, there is one column.
+
+        Small tables are kept and counted together, so the caller must not change them.
+        """
+        with self._lock:
+            if len(values):
+                self._pending.setdefault(columns, []).append(values)
+                self._pending_rows += len(values)
+            if self._pending_rows >= _PENDING_ROWS:
+                self._count_pending()
 
     def collect(self) -> Iterable[HistogramMetricFamily]:
+        with self._lock:
+            self._count_pending()
+            tables = list(self._tables.items())
         family = HistogramMetricFamily(self._name, self._help, labels=self._labels)
         bounds = [*map(str, self._bounds.tolist()), "+Inf"]
-        for columns, (counts, totals) in list(self._tables.items()):
+        for columns, (counts, totals) in tables:
             for label, row, total in zip(columns, counts.cumsum(axis=1), totals, strict=True):
                 family.add_metric([label], list(zip(bounds, row.tolist(), strict=True)), total)
         return [family]
+
+    def _count_pending(self) -> None:
+        width = len(self._bounds) + 1
+        for columns, parts in self._pending.items():
+            values, size = np.concatenate(parts), width * len(columns)
+            cells = self._bounds.searchsorted(values) + np.arange(0, size, width)
+            counts, totals = self._tables.get(columns, (0, 0.0))
+            self._tables[columns] = (
+                counts + np.bincount(cells.ravel(), minlength=size).reshape(-1, width),
+                totals + values.sum(axis=0),
+            )
+        self._pending, self._pending_rows = {}, 0
 
 
 COMMENTS = Counter("douse_comments", "Verdicts given", ["action", "model"])

@@ -35,7 +35,8 @@ class HistoryWriter:
         applied = False
         while True:
             try:
-                escalations += self._decide(batch)
+                if self._held:
+                    escalations += self._decide(batch)
                 if not applied:
                     escalations += self._moderator.apply_history(
                         assessments, work=batch, from_kafka=True

@@ -30,8 +30,9 @@ log = logging.getLogger(__name__)
 _STOP_SECONDS = 9.0
 _SILENCE_SECONDS = 120.0
 _TYPICAL_LENGTH = 300
-_TYPICAL_RECORD_BYTES = 1500
-_BATCH_SECONDS = 1.0
+_TYPICAL_RECORD_BYTES = 750
+_BATCH_SECONDS = 2.0
+"""If every comment is suspect. A stop waits five for the batch in hand."""
 _MAX_BATCH_BYTES = 2**22
 
 
