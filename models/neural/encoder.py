@@ -35,7 +35,9 @@ class Encoder(nn.Module):
     def __init__(self, shape: Architecture, embed: nn.Module, labels: int) -> None:
         super().__init__()
         self.embed = embed
-        self.positions = nn.Embedding(shape.window, shape.width)
+        # Random numbers on the meta device would import torch's compiler, which takes a second.
+        positions = torch.randn(shape.window, shape.width, device="cpu")
+        self.positions = nn.Embedding.from_pretrained(positions, freeze=False)
         self.norm = nn.LayerNorm(shape.width, _NORM_EPSILON)
         self.layers = nn.ModuleList(_Layer(shape.width, shape.hidden) for _ in range(shape.layers))
         self.output = nn.Linear(2 * shape.width, labels)

@@ -45,7 +45,10 @@ def test_the_shipped_weights_are_small():
 
 @pytest.mark.parametrize(
     ("name", "unwanted"),
-    [("linear", {"torch", "sklearn", "scipy"}), ("default", {"sklearn", "scipy", "pydantic"})],
+    [
+        ("linear", {"torch", "sklearn", "scipy"}),
+        ("default", {"sklearn", "scipy", "pydantic", "sympy"}),
+    ],
 )
 def test_serving_imports_nothing_slow_that_it_does_not_need(name, unwanted):
     code = (
