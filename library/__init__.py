@@ -29,7 +29,7 @@ __all__ = [
 
 def score(texts: str | Iterable[str], *, model: str | None = None) -> "list[Verdict]":
     """A verdict for each text, in order. The first call loads the model."""
-    every = [texts] if isinstance(texts, str) else texts
+    every = [texts] if isinstance(texts, str | bytes) else texts
     documents = ({"id": number, "text": text} for number, text in enumerate(every, 1))
     moderator = _moderator(model)
     # Read here as plain comments, so that no text is skipped as Debezium's placeholder.

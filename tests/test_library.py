@@ -61,6 +61,7 @@ def test_score_takes_one_text_or_any_iterable(monkeypatch):
     verdicts = douse.score(iter(["Thank you", THREAT, ""]), model="linear")
     assert [verdict["action"] for verdict in verdicts] == ["allow", "block", "allow"]
     assert douse.score([], model="linear") == []
+    assert [v["action"] for v in douse.score(THREAT.encode(), model="linear")] == ["block"]
     with pytest.raises(douse.BadMessage, match="item at index 1: missing text"):
         douse.score(["fine", None], model="linear")
 

@@ -15,6 +15,10 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda found: " " if found[0].isspace() else "\ufffd", text)
 
 
+def plural(count: float, noun: str) -> str:
+    return f"{round(count, 4):.10g} {noun}{'s' * (count != 1)}"
+
+
 def describe_reasons(verdict: Mapping[str, Any]) -> str:
     shadow = [f"[shadow {r['action']}] {_describe(r)}" for r in verdict.get("shadow", ())]
     return ", ".join([*map(_describe, verdict["reasons"]), *shadow])
@@ -34,7 +38,7 @@ def describe_verdict(verdict: Mapping[str, Any]) -> str:
     if verdict["author_id"]:
         parts.append(f"by {verdict['author_id']}")
     if (author := verdict["author"]) and author["points"]:
-        parts.append(f"({author['points']:g} points, {author['level']})")
+        parts.append(f"({plural(author['points'], 'point')}, {author['level']})")
     if verdict.get("language") not in (None, "en"):
         parts.append(f"in {verdict['language']}")
     parts.append(describe_reasons(verdict))

@@ -118,7 +118,10 @@ def _single_stage(recipe: Recipe, request: Request, base: Model | None) -> Recip
         )
     if recipe.distil != "none":
         if not (base and request.teacher):
-            raise ModelError(f"{request.recipe} teaches --from's model by --teacher's: give both")
+            raise ModelError(
+                f"the recipe {request.recipe} distils --teacher into --from: give both. "
+                "To fine-tune a shipped model, name the recipe default or linear"
+            )
     elif base:
         # Small steps on all of the user's rows as they are: the base has had the rest.
         recipe = replace(

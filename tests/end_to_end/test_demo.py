@@ -61,7 +61,7 @@ def test_a_file_larger_than_the_broker_keeps(douse, tmp_path):
     ]
     (tmp_path / "in.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows) + "{\n")
     result = douse("demo", "in.jsonl", "--model", "linear")
-    assert "3000 comments" in result.stdout and "1 rows left out" in result.stdout
+    assert "3000 comments" in result.stdout and "1 row left out" in result.stdout
     assert "[red]" in result.stdout and "\x1b" not in result.stdout
 
 

@@ -24,7 +24,7 @@ from ..core.history.selection import StrikeFilter, Target, strikes_to_pardon, te
 from ..core.prepare.times import read_time
 from ..core.review.queue import ReviewQueue
 from ..core.rules.redis_counts import RedisCounts
-from ..display import describe_escalation, printable
+from ..display import describe_escalation, plural, printable
 from ..stream.admin import publisher
 from .options import Json
 
@@ -100,7 +100,7 @@ def pardon(
         targets, left = strikes_to_pardon(store.records(author), settings.escalation, wanted)
     if dry_run or not comment:
         authors = len({target.author_id for target in targets})
-        plan = f"{len(targets)} strikes of {authors} authors"
+        plan = f"{plural(len(targets), 'strike')} of {plural(authors, 'author')}"
         plan += "".join(f"; {left[why]} stay, {_LEFT[why]}" for why in _LEFT if left[why])
         print(f"{'Would pardon' if dry_run else 'Pardoning'} {plan}.", file=sys.stderr)
     if not dry_run:
@@ -123,8 +123,8 @@ def forget(author: str) -> None:
     # Whatever DOUSE_DESK__ENABLED says here: it may be on for the workers, or have been.
     comments = ReviewQueue(store.client, settings).forget(author)
     RedisCounts(store.client, settings).forget(author)
-    also = f" and {comments} comments on the desk" if comments else ""
-    print(f"Erased {store.forget(author)} records{also}.")
+    also = f" and {plural(comments, 'comment')} on the desk" if comments else ""
+    print(f"Erased {plural(store.forget(author), 'record')}{also}.")
 
 
 @cache
@@ -174,13 +174,13 @@ def _decide(
                     send(settings.topic_names.escalations, key, encode(escalation))
             if settings.desk.enabled:
                 ReviewQueue(store.client, settings).close(decisions)
-    print(f"{_DONE[kind]} {len(targets)} strikes.", file=sys.stderr)
+    print(f"{_DONE[kind]} {plural(len(targets), 'strike')}.", file=sys.stderr)
 
 
 def _describe(record: dict[str, Any]) -> Iterator[str]:
     place = f" in {record['community']}" if record["community"] else ""
     lapse = f", until {record['lapses_at']:%Y-%m-%d %H:%M} UTC" if record["lapses_at"] else ""
-    standing = "{points:g} points, level {level}".format_map(record)
+    standing = f"{plural(record['points'], 'point')}, level {record['level']}"
     yield f"{record['author_id']}{place}: {standing}{lapse}"
     misses = [decision for decision in record["decisions"] if decision["points"]]
     for entry in sorted([*record["strikes"], *misses], key=itemgetter("at")):
@@ -190,7 +190,7 @@ def _describe(record: dict[str, Any]) -> Iterator[str]:
         parts = [
             f"  {entry['at']:%Y-%m-%d %H:%M}",
             "/".join(filter(None, (entry["community"], entry["id"]))),
-            f"{entry['points']:g} points",
+            plural(entry["points"], "point"),
             rules or entry["label"],
             *(f"({note})" for note in notes if note),
         ]

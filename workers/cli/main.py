@@ -2,7 +2,8 @@
 
 import sys
 from importlib import import_module
-from typing import NamedTuple
+from importlib.metadata import version
+from typing import Annotated, NamedTuple
 
 import typer
 
@@ -36,10 +37,25 @@ COMMANDS = {
 }
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"douse {version('douse')}")
+        raise typer.Exit
+
+
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print douse's version.")
+    ] = False,
+) -> None:
+    pass
+
+
 def application(wanted: str | None) -> typer.Typer:
     """The other commands are only listed, which keeps their imports out of this one's start."""
     app = typer.Typer(
         help="Score comments for abuse, remember repeat offenders and publish verdicts.",
+        callback=_options,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

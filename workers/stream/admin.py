@@ -72,6 +72,10 @@ def connected(client: type, settings: Settings, **options: Any) -> Iterator[Any]
 @contextmanager
 def reader(settings: Settings, group: str | None = None) -> Iterator[Any]:
     """A consumer that joins no group, though it can read and write a group's offsets."""
+    if settings.kafka.version:
+        # Given a version, a consumer waits for a missing broker without limit. This client fails.
+        with connected(KafkaAdminClient, settings):
+            pass
     with connected(
         KafkaConsumer,
         settings,

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import time
 import uuid
+from importlib.metadata import version
 
 import redis
 
@@ -20,6 +21,17 @@ def test_help_imports_nothing_heavy():
     code = "import sys, douse.workers.cli.main; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"torch", "numpy", "sklearn", "pydantic", "faust", "kafka"} & {*modules}
+
+
+def test_version_needs_no_command(douse):
+    assert douse("--version").stdout == f"douse {version('douse')}\n"
+
+
+def test_a_broker_that_is_gone_is_named_even_when_its_version_is_given(douse):
+    address = f"127.0.0.1:{free_port()}"
+    env = {"DOUSE_KAFKA__BROKERS": address, "DOUSE_KAFKA__VERSION": "2.1"}
+    result = douse("tail", env=env, timeout=60)
+    assert result.returncode == 2 and f"Kafka at {address}" in result.stderr
 
 
 def test_score_marks_the_words_and_keeps_the_terminal_safe(douse):
@@ -117,7 +129,7 @@ def test_history_commands(deployment, douse):
     assert "warn → none" in history("pardon", "ann", "c1", "--community", "news").stdout
     assert [e["cause"] for e in deployment.read("escalations", 2)] == ["uphold", "pardon"]
 
-    assert history("forget", "ann").stdout == "Erased 1 records.\n"
+    assert history("forget", "ann").stdout == "Erased 1 record.\n"
     assert json.loads(history("show", "ann", "--json").stdout)["records"] == []
 
 
@@ -152,7 +164,7 @@ def test_a_bulk_pardon_leaves_what_moderators_and_rules_decided(redis_url, douse
     platform.rule("undo", "undone", day=2)
 
     pardon = ("history", "pardon", "--model", "scripted", "--since", "2001-01-01", "--no-publish")
-    plan = "2 strikes of 1 authors; 1 stay, as moderators upheld them; 1 stay, as your rules gave"
+    plan = "2 strikes of 1 author; 1 stay, as moderators upheld them; 1 stay, as your rules gave"
     dry = douse(*pardon, "--dry-run", env=env)
     assert dry.stderr.startswith(f"Would pardon {plan}") and platform.points() == 11
     assert dry.stdout == "ann  plain\ufffd\nann  undone\n"
@@ -174,5 +186,5 @@ def test_a_miss_is_upheld_undone_and_forgotten_with_the_desks_copy(redis_url, do
     assert "none → warn" in history("uphold", "ann", "c9", "--label", "threat", "--no-publish")
     assert "c9  4 points  threat  (uphold)" in history("show", "ann")
     assert "warn → none" in history("undo", "ann", "c9", "--no-publish")
-    assert history("forget", "ann") == "Erased 1 records and 1 comments on the desk.\n"
+    assert history("forget", "ann") == "Erased 1 record and 1 comment on the desk.\n"
     assert desk.queue.figures().review == 1

@@ -9,7 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ....schemas.comment import Comment
-from ...display import ACTION_STYLES, describe_escalation, describe_reasons, printable
+from ...display import ACTION_STYLES, describe_escalation, describe_reasons, plural, printable
 from ...offline.dumps import Rejected, Skipped
 
 _ROWS_SHOWN = 40
@@ -73,6 +73,7 @@ class Summary:
         total = self._actions.total()
         counts = ", ".join(f"{self._actions[action]} {action}" for action in ACTION_STYLES)
         cut = f" The table has the first {_ROWS_SHOWN}." if total > _ROWS_SHOWN else ""
-        console.print(f"\n{total} comments: {counts}; {len(self._escalations)} escalations.{cut}")
+        escalations = plural(len(self._escalations), "escalation")
+        console.print(f"\n{plural(total, 'comment')}: {counts}; {escalations}.{cut}")
         for cause, count in self._left_out.most_common(5):
-            console.print(printable(f"{count} rows left out: {cause}"))
+            console.print(printable(f"{plural(count, 'row')} left out: {cause}"))
