@@ -8,14 +8,18 @@ first.
 from collections.abc import Sequence
 
 LONGEST_WORD = 24
+_MOST_MISSPELT = 40_000
+"""Rarer words, which only a long list of banned ones adds, are not corrected for a letter that
+is dropped or changed. Those keys take 600 bytes a word."""
 
 
 class Speller:
     def __init__(self, likely: Sequence[str]) -> None:
         """`likely` is in order of frequency."""
         rarest_first = [word for word in reversed(likely) if len(word) <= LONGEST_WORD + 1]
+        misspelt = rarest_first[-_MOST_MISSPELT:]
         # A key goes to the commonest word that has it whole, or else to the commonest that has it.
-        self._owners = {key: word for word in rarest_first for key in _shortened(word)}
+        self._owners = {key: word for word in misspelt for key in _shortened(word)}
         self._owners |= {key: word for word in rarest_first for key in (_scrambled(word), word)}
 
     def correct(self, word: str) -> str | None:
