@@ -1,89 +1,110 @@
-"""Cold starts, and how the commands' time with `fast` grows with ten times the input.
+"""The commands' CPU time and peak memory, start-up included, at a usual size and at ten times it.
 
-python benchmarks/commands.py JIGSAW_TRAIN.csv
+python benchmarks/commands.py JIGSAW_TRAIN.csv [COMMAND ...]
+
+The model is `fast`, except for `train`. Authors and communities grow with the rows.
 """
 
 import argparse
 import csv
 import os
-import resource
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
+from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle
 from pathlib import Path
+from subprocess import DEVNULL, Popen
+from typing import NamedTuple
 
 from douse.models.data.labelled import read_labelled
 
-DOUSE = [sys.executable, "-m", "douse.workers.cli"]
-ROWS = 15_000
-COLD_RUNS = 7
+SCALES = (1, 10)
+ROWS, TRAINING_ROWS, CHARACTERS, LONG_COMMENTS = 15_000, 200, 10_000, 100
 
 
-def run(command: list, folder: str, stdin: str = "", model: str = "default") -> tuple[float, float]:
-    """Seconds on the clock, and on the CPU."""
-    cpu, started = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
-    env = os.environ | {"OMP_NUM_THREADS": "1", "DOUSE_MODEL": model}
-    done = subprocess.run(command, cwd=folder, env=env, input=stdin, text=True, capture_output=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    wall = time.perf_counter() - started
-    return wall, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
+class Command(NamedTuple):
+    size: int
+    unit: str
+    arguments: str
 
 
-def cold_starts(folder: str) -> None:
-    commands = {
-        "import torch": [sys.executable, "-c", "import torch"],
-        "douse score hi": [*DOUSE, "score", "hi"],
-        "douse --help": [*DOUSE, "--help"],
-    }
-    rounds = [[run(command, folder)[0] for command in commands.values()] for _ in range(COLD_RUNS)]
-    medians = [statistics.median(times) for times in zip(*rounds, strict=True)]
-    for name, median in zip(commands, medians, strict=True):
-        print(f"{name:16}{median:6.2f} s{median / medians[0]:6.2f} times torch's import")
+COMMANDS = {
+    "explain": Command(CHARACTERS, f"characters, {LONG_COMMENTS} times", "score --explain"),
+    "train": Command(TRAINING_ROWS, "rows", "train default few.csv --from default --out model"),
+    "evaluate": Command(ROWS, "rows", "evaluate rows.csv --by community"),
+    "replay": Command(ROWS, "rows", "replay rows.csv -o out.jsonl --report out.html"),
+    "tune": Command(ROWS, "rows", "tune out.jsonl --block precision=95% --review budget=2%"),
+}
 
 
-def growth(data: Path, folder: str) -> None:
+def write_inputs(data: Path, folders: dict[int, Path]) -> None:
     labelled = read_labelled([data])
-    seconds: dict[str, list[float]] = {}
-    for rows in (ROWS, 10 * ROWS):
-        with Path(folder, "in.csv").open("w", newline="") as file:
+    abusive = (labelled.targets >= 0.5).any(axis=1)
+    header = ["id", "author_id", "community", "created_at", "text", *labelled.labels]
+
+    def write_rows(path: Path, rows: list[int]) -> None:
+        with path.open("w", newline="") as file:
             writer = csv.writer(file)
-            writer.writerow(["id", "author_id", "comment_text", *labelled.labels])
-            for row, text in enumerate(labelled.texts[:rows]):
+            writer.writerow(header)
+            for row in rows:
                 targets = [f"{t:.0f}".replace("nan", "") for t in labelled.targets[row]]
-                writer.writerow([row, row % (rows // 10), text, *targets])
-        lines = "".join(" ".join(text.split()) + "\n" for text in labelled.texts[:rows])
-        commands = {
-            "train linear": ["train", "linear", "in.csv", "--out", f"model-{rows}"],
-            "evaluate": ["evaluate", "in.csv"],
-            "replay --report": [
-                "replay",
-                "in.csv",
-                "-o",
-                f"{rows}.jsonl",
-                "--report",
-                f"{rows}.html",
-            ],
-            "tune": ["tune", f"{rows}.jsonl", "--block", "precision=95%"],
-            "score --explain": ["score", "--explain"],
-        }
-        for name, arguments in commands.items():
-            stdin = lines if arguments[0] == "score" else ""
-            seconds.setdefault(name, []).append(run([*DOUSE, *arguments], folder, stdin, "fast")[1])
-    print(f"\n{'CPU-seconds':18}{ROWS:10,}{10 * ROWS:10,} rows")
-    for name, (small, large) in seconds.items():
-        print(f"{name:18}{small:10.1f}{large:10.1f}{large / small:6.1f} times")
+                author, community = row % (len(rows) // 10), row % (len(rows) // 100)
+                at = 1_700_000_000 + 60 * row
+                writer.writerow([row, author, community, at, labelled.texts[row], *targets])
+
+    # A few rows must still have each label, so half of them are abusive, the worst first.
+    worst = (-labelled.targets.sum(axis=1)).argsort(kind="stable").tolist()
+    clean = (~abusive).nonzero()[0].tolist()
+    words = cycle(" ".join(labelled.texts[row] for row in abusive.nonzero()[0]).split())
+    for scale, folder in folders.items():
+        half = scale * TRAINING_ROWS // 2
+        write_rows(folder / "few.csv", worst[:half] + clean[:half])
+        write_rows(folder / "rows.csv", [*range(scale * ROWS)])
+        with (folder / "stdin.txt").open("w") as file:
+            for _ in range(LONG_COMMENTS):
+                text = " ".join(next(words) for _ in range(scale * CHARACTERS // 4))
+                print(text[: scale * CHARACTERS], file=file)
+
+
+def run(arguments: str, folder: Path) -> tuple[float, float]:
+    """CPU-seconds with its children, and the megabytes of its largest process."""
+    command = [sys.executable, "-m", "douse.workers.cli", *arguments.split()]
+    env = os.environ | {"OMP_NUM_THREADS": "1", "DOUSE_MODEL": "fast", "DOUSE_DEVICE": "cpu"}
+    log = folder / "stderr.txt"
+    with (folder / "stdin.txt").open() as stdin, log.open("w") as stderr:
+        process = Popen(command, cwd=folder, env=env, stdin=stdin, stdout=DEVNULL, stderr=stderr)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode:
+        sys.exit(f"douse {arguments} failed:\n{log.read_text()}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    data = parser.parse_args().data
-    with tempfile.TemporaryDirectory() as folder:
-        cold_starts(folder)
-        growth(data, folder)
+    parser.add_argument("names", nargs="*", help=f"Of {', '.join(COMMANDS)}. tune needs replay.")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as root:
+        folders = {scale: Path(root, str(scale)) for scale in SCALES}
+        for folder in folders.values():
+            folder.mkdir()
+        # A command's peak memory starts from its parent's, so this process must stay small.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_inputs, arguments.data, folders).result()
+        print(
+            f"{'':10}{'CPU-s':>7}{'x10':>7}{'ratio':>7}{'MB':>7}{'x10':>7}{'ratio':>7}  Usual size"
+        )
+        for name in arguments.names or COMMANDS:
+            size, unit, command = COMMANDS[name]
+            (cpu, megabytes), (large_cpu, large_megabytes) = (
+                run(command, folder) for folder in folders.values()
+            )
+            print(
+                f"{name:10}{cpu:7.1f}{large_cpu:7.1f}{large_cpu / cpu:7.1f}"
+                f"{megabytes:7.0f}{large_megabytes:7.0f}{large_megabytes / megabytes:7.1f}"
+                f"  {size:,} {unit}: douse {command}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
