@@ -33,15 +33,19 @@ class Bootstrap:
         self._blocks = min(rows, MOST_BLOCKS)
         self._block_of = random.permutation(rows) % self._blocks
         draws = random.multinomial(self._blocks, [1 / self._blocks] * self._blocks, RESAMPLES)
-        self._draws = np.vstack([np.ones(self._blocks), draws])
+        self._draws = np.column_stack([np.ones(self._blocks), draws.T.astype(np.float64)])
+        """By block: how often the data has it, and then each resample."""
 
     def totals(
         self, rows: NDArray[np.intp], weights: Floats, bins: NDArray[np.intp], bin_count: int
     ) -> Floats:
         """Each bin's total weight, as `[1 + RESAMPLES, bin_count]`. Arguments are row by row."""
-        cells = self._block_of[rows] * bin_count + bins
-        by_block = np.bincount(cells, weights, self._blocks * bin_count)
-        return np.matmul(self._draws, by_block.reshape(self._blocks, bin_count))
+        blocks = self._block_of[rows]
+        by_block = np.bincount(blocks * bin_count + bins, weights, self._blocks * bin_count)
+        by_block = by_block.reshape(self._blocks, bin_count)
+        # A small group is in few blocks, and there may be thousands of groups.
+        used = np.unique(blocks) if 4 * len(rows) < self._blocks else slice(None)
+        return np.matmul(self._draws[used].T, by_block[used])
 
 
 def estimate(sample: Floats) -> Estimate:

@@ -54,6 +54,7 @@ class Tuner:
     def __init__(self, replay: ReplayOutput, settings: Settings, action: str, goal: Goal) -> None:
         self._replay, self._settings, self._action, self._goal = replay, settings, action, goal
         self._rules = policy_for(replay, settings).rules()
+        self._own = communities_own(settings, replay.labels)
 
     def choose(self) -> list[Choice]:
         known, labels = self._replay.summary.labels, self._replay.labels
@@ -183,13 +184,10 @@ class Tuner:
 
     def _governed(self, chunk: Chunk, judged: Rejudgement) -> NDArray[np.bool_]:
         """By row and label: false where a community's own threshold or trust applies."""
-        labels, communities = self._replay.labels, chunk.values("community")
-        own = communities_own(self._settings, labels)
-        by_community = {
-            name: [own.rules(name)[self._action].get(label) == INHERITED for label in labels]
-            for name in set(communities)
-        }
-        return np.array([by_community[name] for name in communities]) & ~judged.trusted(chunk)
+        column = chunk.table["community"].dictionary_encode(null_encoding="encode")
+        rules = (self._own.rules(name)[self._action] for name in column.dictionary.to_pylist())
+        inherits = [[own.get(label) == INHERITED for label in self._replay.labels] for own in rules]
+        return np.array(inherits)[column.indices.to_numpy()] & ~judged.trusted(chunk)
 
 
 def _without_swearing(rules: dict[str, float]) -> JointThreshold:
