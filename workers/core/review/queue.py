@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import orjson
+from more_itertools import chunked
 
 from ....schemas.decision import Decision
 from ....schemas.settings import Settings
 from ....schemas.wire import encode
 from ..findings import Assessment
+from ..history.entries import as_datetime
 from ..redis_client import reporting_failure
 from ..redis_scripts import ScriptRunner
 from .feed import Feed
@@ -86,11 +88,11 @@ class ReviewQueue(DeskKeys):
 
     def close(self, decisions: Sequence[Decision]) -> None:
         """Takes the comments that were decided off their lists. An undo puts one back."""
-        now = time.time()
+        now = as_datetime(time.time())
         rulings = [
             _ruling(decision)
             | {"comment": address(decision.community, decision.id, decision.author_id)}
-            | {"at": f"{_time(decision, now):.6f}"}
+            | {"at": f"{min(decision.decided_at or now, now).timestamp():.6f}"}
             | ({"digest": decision.text_digest} if decision.text_digest else {})
             for decision in decisions
         ]
@@ -171,10 +173,7 @@ class ReviewQueue(DeskKeys):
 
     def _run_in_parts(self, name: str, field: str, values: list[Any], **job: Any) -> list[Any]:
         """Redis serves nobody else during a script, so each is kept short."""
-        starts = range(0, len(values), _AT_ONCE)
-        return [
-            self._run(name, **{field: values[start : start + _AT_ONCE]} | job) for start in starts
-        ]
+        return [self._run(name, **{field: part} | job) for part in chunked(values, _AT_ONCE)]
 
     def _run(self, name: str, **job: Any) -> Any:
         now, desk = time.time(), self._settings.desk
@@ -186,10 +185,6 @@ class ReviewQueue(DeskKeys):
         durable = name not in ("hold", "measure")
         [(_, reply)] = self._script.run(_SCRIPT, keys, lambda _: encode(job), durable=durable)
         return reply
-
-
-def _time(decision: Decision, now: float) -> float:
-    return min(decision.decided_at.timestamp(), now) if decision.decided_at else now
 
 
 def _ruling(decision: Decision) -> dict[str, Any]:

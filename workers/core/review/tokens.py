@@ -27,24 +27,25 @@ class SignInTokens(DeskKeys):
         return bool(self._call("hdel", "tokens", moderator))
 
     def names(self) -> list[str]:
-        return sorted(name for name, _, _ in self._stored())
+        return sorted(name.decode() for name in self._call("hkeys", "tokens"))
 
     def open_session(self, token: str) -> str | None:
-        for _, digest, key in self._stored():
-            if hmac.compare_digest(digest, _hash(_hash(token))):
-                return URLSafeTimedSerializer(key).dumps(_hash(token))
+        signed = _hash(token)
+        for name, stored in self._call("hgetall", "tokens").items():
+            digest, key = stored.decode().split()
+            if hmac.compare_digest(digest, _hash(signed)):
+                return f"{name.hex()}.{URLSafeTimedSerializer(key).dumps(signed)}"
         return None
 
     def moderator_of(self, session: str) -> str | None:
-        for name, digest, key in self._stored():
-            with suppress(BadData):
-                signed = URLSafeTimedSerializer(key).loads(session, SESSION_SECONDS)
-                return name if hmac.compare_digest(digest, _hash(str(signed))) else None
+        """A session starts with its moderator's name, so that only one key need be tried."""
+        name, _, signature = session.partition(".")
+        with suppress(BadData, ValueError):
+            if stored := self._call("hget", "tokens", moderator := bytes.fromhex(name).decode()):
+                digest, key = stored.decode().split()
+                signed = URLSafeTimedSerializer(key).loads(signature, SESSION_SECONDS)
+                return moderator if hmac.compare_digest(digest, _hash(str(signed))) else None
         return None
-
-    def _stored(self) -> list[list[str]]:
-        found = self._call("hgetall", "tokens")
-        return [[name.decode(), *value.decode().split()] for name, value in found.items()]
 
 
 def is_name(moderator: str) -> bool:

@@ -74,8 +74,18 @@ def test_a_copy_of_redis_opens_no_session(door, redis_url):
     for secret in stored:
         assert door.post("/desk/sign-in", {"token": secret}, **mine).status == 401
         for content in (*stored, "copied"):
-            forged = {"Cookie": f"douse_desk={URLSafeTimedSerializer(secret).dumps(content)}"}
+            signed = URLSafeTimedSerializer(secret).dumps(content)
+            forged = {"Cookie": f"douse_desk={b'copied'.hex()}.{signed}"}
             assert hold(door, mine | forged).status == 401
+
+
+def test_a_session_is_only_its_own_moderators(door):
+    names = ("añn.1", "bob")
+    ann, bob = (door.tokens.open_session(door.tokens.issue(name)) for name in names)
+    assert tuple(map(door.tokens.moderator_of, (ann, bob))) == names
+    signature = ann.partition(".")[2]
+    for name in (b"bob".hex(), "", "zz", "ff"):
+        assert door.tokens.moderator_of(f"{name}.{signature}") is None
 
 
 def test_a_session_ends(door, monkeypatch):
