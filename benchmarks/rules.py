@@ -8,14 +8,20 @@ import json
 import random
 import statistics
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
+from typing import NamedTuple
 
+import psutil
 from corpora import reddit
+from more_itertools import divide
 from stream import FAST_WORKER, Bench
 
 from douse.workers.core.rules.loading import EXAMPLE
 from support.servers import KafkaServer, RedisServer
+from support.tools import wait_for
 
+TURNS = 6
 # Real words, so that some comments match: about one in a hundred.
 REAL = ["idiot*", "moron*", "viagra", "casino", "shut up", "scumbag*", "bullshit", "a$$", "🖕"]
 LEADS = ["buy", "free", "cheap", "you", "the", "get", "my", "best"]
@@ -26,6 +32,11 @@ SHAPES = [
     r"\b{2}\b.{{0,20}}\b{0}\b",
     r"[\w.]+@{0}\.(com|net)",
 ]
+
+
+class Cost(NamedTuple):
+    microseconds: float
+    megabytes: float
 
 
 def made_up(chance: random.Random) -> str:
@@ -54,38 +65,67 @@ def rules_file(words: int, patterns: int = 200) -> str:
     )
 
 
+def one_round(bench: Bench, paths: dict[str, str], comments: list[dict]) -> dict[str, Cost]:
+    """A fresh worker for each file. They take short turns, since a machine's speed drifts."""
+    with ExitStack() as stack:
+        workers = {}
+        for name, path in paths.items():
+            command = ("env", f"DOUSE_RULES={path}", *FAST_WORKER)
+            deployment, worker = stack.enter_context(bench.running(command))
+            workers[name] = deployment, psutil.Process(worker.process.pid)
+        before = {}
+        for name, (_, process) in workers.items():
+            process.suspend()
+            stack.callback(process.resume)
+            before[name] = sum(process.cpu_times()[:2])
+        due = 1
+        for part in map(list, divide(TURNS, comments)):
+            due += len(part)
+            for deployment, process in workers.values():
+                deployment.produce(part)
+                process.resume()
+                wait_for(lambda d=deployment, due=due: bench.published(d) >= due, "the verdicts")
+                process.suspend()
+                assert bench.published(deployment) == due
+        return {
+            name: Cost(
+                1e6 * (sum(process.cpu_times()[:2]) - before[name]) / len(comments),
+                process.memory_info().rss / 1e6,
+            )
+            for name, (_, process) in workers.items()
+        }
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dump", type=Path)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=2)
     arguments = parser.parse_args()
     comments = reddit(arguments.dump)
-    files = {
-        "no rules": "",
-        "20,000 words, 200 patterns": rules_file(20_000),
-        "200,000 words, 200 patterns": rules_file(200_000),
-        "the example, with its counts": EXAMPLE.read_text(),
-    }
-    rates = {name: [] for name in files}
     with (
         tempfile.TemporaryDirectory() as folder,
         KafkaServer(Path(folder, "kafka")) as broker,
         RedisServer(Path(folder, "redis")) as redis_server,
     ):
-        bench, path = Bench(broker, redis_server, Path(folder)), Path(folder, "rules.toml")
-        for _ in range(arguments.rounds):
-            for name, text in files.items():
-                path.write_text(text)
-                command = ("env", f"DOUSE_RULES={path if text else ''}", *FAST_WORKER)
-                rates[name].append(bench.rate(command, comments))
+        paths = {"no rules": ""}
+        for words in (20_000, 200_000):
+            (path := Path(folder, f"{words}.toml")).write_text(rules_file(words))
+            paths[f"{words:,} words, 200 patterns"] = str(path)
+        paths["the example, with its counts"] = str(EXAMPLE)
+        bench = Bench(broker, redis_server, Path(folder))
+        rounds = [one_round(bench, paths, comments) for _ in range(arguments.rounds)]
         bench.watcher.close()
 
-    print(f"{len(comments)} comments, each answered once; medians of {arguments.rounds} rounds")
-    print(f"{'':30}{'per CPU-second':>15}{'cost':>7}{'MB':>6}")
-    medians = {name: statistics.median(r.per_cpu_second for r in rates[name]) for name in rates}
-    for name, rate in medians.items():
-        cost = 1 - rate / medians["no rules"]
-        print(f"{name:30}{rate:15,.0f}{cost:7.1%}{rates[name][-1].megabytes:6.0f}")
+    print(f"{len(comments):,} comments; means of {len(rounds)} rounds")
+    print(f"{'':30}{'per CPU-second':>15}{'added us':>10}{'cost':>7}{'MB':>6}  cost by round")
+    means = {name: statistics.mean(costs[name].microseconds for costs in rounds) for name in paths}
+    for name, mean in means.items():
+        added = mean - means["no rules"]
+        shares = (1 - c["no rules"].microseconds / c[name].microseconds for c in rounds)
+        print(
+            f"{name:30}{1e6 / mean:15,.0f}{added:10.1f}{added / mean:7.1%}"
+            f"{rounds[-1][name].megabytes:6.0f}  {' '.join(f'{share:.1%}' for share in shares)}"
+        )
 
 
 if __name__ == "__main__":

@@ -148,7 +148,7 @@ class Reader:
         if suspects:
             repairs = self._undisguise([text for _, text, _ in suspects])
             for (chunk, _, plain), repair in zip(suspects, map(as_words, repairs), strict=True):
-                self._note(chunk, max(plain, repair, key=self._fit))
+                self._note(chunk, plain if plain == repair else max(plain, repair, key=self._fit))
 
     def _fit(self, words: str) -> int:
         """How well a reading fits the entries. One long word counts for more than its pieces."""

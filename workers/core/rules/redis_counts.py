@@ -6,6 +6,7 @@ from pathlib import Path
 
 import orjson
 import redis
+from more_itertools import chunked
 
 from ....schemas.settings import Settings
 from ..findings import Tally
@@ -29,8 +30,7 @@ class RedisCounts:
         self._prefix = key_prefix(settings) + "count:"
 
     def count(self, tallies: Sequence[Tally], *, write: bool) -> list[int]:
-        starts = range(0, len(tallies), _TALLIES_A_CALL)
-        return [n for at in starts for n in self._count(tallies[at : at + _TALLIES_A_CALL], write)]
+        return [n for part in chunked(tallies, _TALLIES_A_CALL) for n in self._count(part, write)]
 
     def forget(self, author_id: str) -> None:
         """Erases an author's own counters, and their part in those of many authors."""

@@ -80,9 +80,10 @@ def _drops_accents(written: str, listed: str) -> bool:
 
 def _spell(text: str, table: CharacterMap) -> str:
     if text.isascii():
-        return " ".join(text.lower().replace("n't", "nt").translate(table).split())
-    text = unstyled(unstyled(text).casefold()).replace("’", "'").replace("n't", "nt")
-    return " ".join(text.translate(table).split())
+        text = text.lower()
+    elif (folded := unstyled(text).casefold()) != text:
+        text = unstyled(folded)
+    return " ".join(text.replace("’", "'").replace("n't", "nt").translate(table).split())
 
 
 def _as_token(character: str, symbol: str) -> str:
@@ -96,9 +97,9 @@ def _as_token(character: str, symbol: str) -> str:
 
 
 def _without_accent(character: str) -> str:
-    plain = anyascii(character).lower()
     is_latin = unicodedata.name(character, "").startswith("LATIN")
-    return plain if is_latin and len(plain) == 1 and plain.isalpha() else character
+    plain = anyascii(character).lower() if is_latin else ""
+    return plain if len(plain) == 1 and plain.isalpha() else character
 
 
 _WORDS = CharacterMap(lambda character: _as_token(character, " "))
