@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import psutil
@@ -126,7 +126,7 @@ class Bench:
         """Gives the milliseconds from producing each comment, at PACE, to reading its verdict."""
         with (
             self.running(command) as (deployment, _),
-            closing(Consumer(self._reader_options)) as reader,
+            closing(cast(Any, Consumer(self._reader_options))) as reader,
             ThreadPoolExecutor(1) as thread,
         ):
             producer = deployment.producer(**{"linger.ms": 0}, **NO_NAGLE)

@@ -67,7 +67,7 @@ class Shedder:
     def _is_late(self, stamps: dict[TopicPartition, float], comments: Sequence[Comment]) -> bool:
         if not (self._shed_after and stamps):
             return False
-        if self._shed_after != "auto":
+        if isinstance(self._shed_after, float):
             return time.time() - max(stamps.values()) > self._shed_after
         if self._delay.advance(stamps) <= _MAX_SCORING_DELAY or not self._scorer.first_stage:
             return False
