@@ -1,6 +1,5 @@
 """`douse score`."""
 
-import gc
 import os
 import select
 import sys
@@ -19,7 +18,7 @@ from ..core.moderator import Moderator
 from ..core.prepare.body import MAX_TEXT_LENGTH
 from ..core.prepare.documents import Preparer
 from ..display import describe_reasons, printable
-from ..process import configure_torch
+from ..process import collect_less_often, configure_torch
 from .options import Device, Json, Model
 
 _CHUNK_BYTES = 2**20
@@ -33,7 +32,7 @@ def score(
     explain: Annotated[
         bool, typer.Option("--explain", help="Mark the words that drove a flagged score.")
     ] = False,
-    unfold: Annotated[
+    unfolding: Annotated[
         bool, typer.Option("--unfold", help="Show the score as the comment unfolds.")
     ] = False,
     community: Annotated[str | None, typer.Option(help="Use this community's thresholds.")] = None,
@@ -41,17 +40,15 @@ def score(
     device: Device = None,
 ) -> None:
     """Give verdicts for some texts. Needs neither Kafka nor Redis."""
-    gc.disable()  # Sweeping the heap while torch is imported is a fifth of a cold start.
-
-    if unfold and as_json:
+    collect_less_often()  # Sweeping the heap while torch is imported is a fifth of a cold start.
+    if unfolding and as_json:
         raise UserError("--unfold draws a chart, so it cannot go with --json")
     settings = load_settings(
         {"DOUSE_MODEL": model, "DOUSE_DEVICE": device, "DOUSE_OUTPUT__SPANS": explain or None}
     )
     configure_torch(settings)
     moderator, prepare = Moderator(settings, None), Preparer().comment
-    gc.freeze()
-    gc.enable()
+    collect_less_often()
     count = 0
     for batch in [texts] if texts else _stdin_batches():
         numbered = enumerate(batch, count + 1)
@@ -67,7 +64,7 @@ def score(
             for assessment, verdict in zip(assessments, verdicts, strict=True):
                 text = assessment.body.text if assessment.body else ""
                 print(_describe(text, verdict))
-                if unfold:
+                if unfolding:
                     _print_unfolding(moderator.scorer.primary, text, verdict)
         sys.stdout.flush()
 
@@ -86,10 +83,14 @@ def _stdin_batches() -> Iterator[list[str]]:
 
 
 def _arrived() -> bytes:
-    """A pipe holds too little for a good batch, so a busy one gets a moment to fill again."""
+    """A pipe holds too little for a good batch, so a busy one gets a moment to fill again.
+
+    One whole line, however long, is from a caller that may be waiting for its answer.
+    """
     data = os.read(0, _CHUNK_BYTES)
     while (
         select.PIPE_BUF <= len(data) < _CHUNK_BYTES
+        and data.find(b"\n") != len(data) - 1
         and select.select([0], [], [], 0.01)[0]
         and (more := os.read(0, _CHUNK_BYTES))
     ):
@@ -105,7 +106,6 @@ def _lines(data: bytearray) -> list[str]:
 
 
 def _describe(text: str, verdict: Verdict) -> str:
-
     coloured = sys.stdout.isatty()
     text = printable(text)
     for span in reversed(verdict.get("spans", [])):
@@ -126,7 +126,6 @@ def _describe(text: str, verdict: Verdict) -> str:
 
 
 def _print_unfolding(scorer: Scorer, text: str, verdict: Verdict) -> None:
-
     label = max(verdict["scores"], key=verdict["scores"].__getitem__)
     print(f"        {label}, as the comment unfolds:")
     start = 0

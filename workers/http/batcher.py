@@ -10,8 +10,7 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 _PASSES = 8
-"""Passes of the loop before a batch is cut, in which requests already sent get read and join it.
-An idle pass takes microseconds."""
+"""Passes of the loop between batches, in which requests already sent can join the next."""
 
 
 class Batcher(Generic[Job, Result]):
@@ -39,13 +38,14 @@ class Batcher(Generic[Job, Result]):
 
     async def _drain(self) -> None:
         while self._waiting:
-            for _ in range(_PASSES):
-                await asyncio.sleep(0)
             # A client that hung up has cancelled its future.
             batch = [(job, future) for job, future in self._waiting if not future.done()]
             self._waiting = []
             if batch:
                 await self._run(batch)
+            if self._waiting or len(batch) > 1:  # A lone client has nobody to wait for.
+                for _ in range(_PASSES):
+                    await asyncio.sleep(0)
         self._draining = None
 
     async def _run(self, batch: list[tuple[Job, asyncio.Future[Result]]]) -> None:

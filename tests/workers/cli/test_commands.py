@@ -1,4 +1,5 @@
 import json
+import select
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ import redis
 from douse.schemas.environment import settings_from
 from douse.workers.core.findings import Finding
 from douse.workers.core.history.redis_store import RedisStore
+from support.deployment import DOUSE, process_env
 from support.history import Platform
 from support.scripted import SCRIPTED_WORKER, comment, scripted_moderator
 from support.tools import free_port
@@ -46,6 +48,16 @@ def test_score_gives_one_verdict_for_each_line_of_stdin(douse):
     assert [verdict["id"] for verdict in verdicts] == ["1", "2", "3", "4"]
     assert [verdict["action"] == "allow" for verdict in verdicts] == [True, True, False, True]
     assert verdicts[0]["text_digest"] == verdicts[3]["text_digest"]
+
+
+def test_score_answers_each_line_before_the_next_is_sent(tmp_path):
+    command = [*DOUSE, "score", "--json", "--model", "linear"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with subprocess.Popen(command, env=process_env({}), cwd=tmp_path, **pipes) as process:
+        for text, allowed in [("hi", True), (ABUSE, False), ("Thank you. " * 8000, True)]:
+            print(text, file=process.stdin)
+            assert select.select([process.stdout], [], [], 60)[0]
+            assert (json.loads(process.stdout.readline())["action"] == "allow") == allowed
 
 
 def test_score_names_a_language_that_the_model_does_not_read(douse):

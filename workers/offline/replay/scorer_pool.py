@@ -31,6 +31,7 @@ class ScorerPool:
 
     def __init__(self, settings: Settings, folder: Path, jobs: int | None) -> None:
         configure_torch(settings)
+        collect_less_often()  # While torch is imported, and then with what it imported frozen.
         on_gpu = _uses_gpu(settings)
         collect_less_often()
         scale = _GPU_FACTOR if on_gpu else 1

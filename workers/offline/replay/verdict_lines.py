@@ -14,6 +14,8 @@ from .timeline import Amendment
 
 Labels = dict[str, float]
 
+_FROM_FINDINGS = ("action", "reasons", "shadow")
+
 
 def as_lines(verdicts: Sequence[Verdict], labels: Sequence[Labels]) -> Iterator[bytes]:
     for verdict, own in zip(verdicts, labels, strict=True):
@@ -31,7 +33,7 @@ def amend(
         verdict: dict[str, Any] = orjson.loads(lines[index])
         actions[verdict["action"]] -= 1
         judged = Assessment(Comment("", ""), "", "", {}, findings, rule_note=note).as_verdict()
-        verdict |= {key: judged[key] for key in ("action", "reasons", "shadow") if key in judged}
+        verdict |= {key: value for key, value in judged.items() if key in _FROM_FINDINGS}
         verdict["author"] = standing or verdict["author"]
         actions[verdict["action"]] += 1
         if note:
