@@ -67,7 +67,7 @@ class Match(NamedTuple):
     harms: Sequence[Harm] = ()
     """Those that the rule is about or, if it allows, those that it lets through."""
     tally: Tally | None = None
-    """Until this is counted, `value` is 0."""
+    """Until this count is made and met, `value` is 0."""
     otherwise: Sequence[Finding] = ()
     """For `hide`: the model's findings with these words put back or, in shadow, taken out."""
 
