@@ -38,8 +38,8 @@ class Conditions:
     def __init__(self, number: int, rule: Rule) -> None:
         self.number, self.rule = number, rule
         self.count = next((kind for kind in COUNTS if getattr(rule, kind)), None)
-        self._communities = set(map(loose_name, rule.communities))
-        self._except_communities = set(map(loose_name, rule.except_communities))
+        self.communities = set(map(loose_name, rule.communities))
+        self.except_communities = set(map(loose_name, rule.except_communities))
         self._tags = {tag.casefold() for tag in rule.tags}
         self._except_tags = {tag.casefold() for tag in rule.except_tags}
         self._domains = {as_domain(entry): entry for entry in rule.domains}
@@ -48,14 +48,13 @@ class Conditions:
         harms = tuple(rule.despite if rule.action == "allow" else harms)
         self._effect = rule.name, rule.action, rule.points, rule.shadow, harms
 
-    def fits_context(self, comment: Comment) -> bool:
-        """Whether the rule is for this community and this author."""
-        if self._communities or self._except_communities:
-            community = loose_name(comment.community or "")
-            if community in self._except_communities or (
-                self._communities and community not in self._communities
-            ):
-                return False
+    def fits_community(self, name: str | None) -> bool:
+        """By its loose name."""
+        return name not in self.except_communities and (
+            name in self.communities or not self.communities
+        )
+
+    def fits_author(self, comment: Comment) -> bool:
         if self._tags or self._except_tags:
             tags = {tag.casefold() for tag in comment.author_tags or ()}
             if tags & self._except_tags or (self._tags and not tags & self._tags):

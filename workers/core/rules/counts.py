@@ -47,14 +47,10 @@ def apply_counts(assessments: Sequence[Assessment], counts: Counts, *, write: bo
     values = counts.count([tally for tally, _, _ in pending], write=write)
     for (tally, assessment, place), value in zip(pending, values, strict=True):
         if value >= tally.at_least and (note := assessment.rule_note):
-            assessment.rule_note = with_count(note, place, value)
+            matches = [*note.matches]
+            matches[place] = matches[place]._replace(value=value, tally=None)
+            assessment.rule_note = RuleNote(note.findings, matches)
             assessment.findings = settle(assessment.rule_note)
-
-
-def with_count(note: RuleNote, place: int, value: int) -> RuleNote:
-    matches = [*note.matches]
-    matches[place] = matches[place]._replace(value=value, tally=None)
-    return RuleNote(note.findings, matches)
 
 
 class _Event(NamedTuple):

@@ -9,6 +9,7 @@ from ....schemas.comment import Comment
 from ....schemas.rules import Rule
 from ....schemas.verdict import Span
 from ..findings import Assessment, Match
+from ..policy import loose_name
 from ..prepare.body import Body
 from ..prepare.links import hrefs_of
 from .conditions import Conditions, Passage
@@ -29,6 +30,15 @@ class Hidden(NamedTuple):
     """Each with the text that the model would see if that rule alone were switched."""
 
 
+class _Scope(NamedTuple):
+    """The rules that every comment of a community is tried against."""
+
+    name: str | None
+    """None for all the communities that no rule names."""
+    unlisted: list[Conditions]
+    hiding: list[Conditions]
+
+
 class RuleSet:
     """One thread uses it at a time."""
 
@@ -37,8 +47,10 @@ class RuleSet:
         self.digest = digest
         """Of the file's contents."""
         self._all = [Conditions(number, rule) for number, rule in enumerate(rules)]
-        self._hiders = [(c, Hider(c.rule)) for c in self._all if c.rule.action == "hide"]
+        self._hiders = {c.number: Hider(c.rule) for c in self._all if c.rule.action == "hide"}
         self._unlisted = [c for c in self._all if not (c.rule.words or c.rule.patterns)]
+        self._named = {name for c in self._all for name in c.communities | c.except_communities}
+        self._scopes: dict[str | None, _Scope] = {}
         self._on_text = {
             rule.name: number
             for number, rule in enumerate(rules)
@@ -53,8 +65,9 @@ class RuleSet:
     def hide(self, comment: Comment, text: str) -> Hidden | None:
         found = [
             (conditions.match({"words": hidden[1]}), hidden[0])
-            for conditions, hider in self._hiders
-            if conditions.fits_context(comment) and (hidden := hider.hide(text))
+            for conditions in self._scope(comment).hiding
+            if conditions.fits_author(comment)
+            and (hidden := self._hiders[conditions.number].hide(text))
         ]
         if not found:
             return None
@@ -86,9 +99,10 @@ class RuleSet:
                     words.get(quote, _NONE) | own_words,
                     patterns.get(quote, _NONE) | own_patterns,
                 )
-            rules = self._unlisted
+            community, rules, _ = self._scope(assessments[index].comment)
             if index in suspects:
                 listed = [self._all[number] for number in {*whole.words, *whole.patterns}]
+                listed = [each for each in listed if each.fits_community(community)]
                 rules = sorted(rules + listed, key=attrgetter("number"))
             if matches := [*_matches(rules, assessments[index], own, whole)]:
                 found[index] = matches
@@ -96,9 +110,8 @@ class RuleSet:
 
     def matches_text(self, number: int, text: str) -> bool:
         """Whether a text meets those of a rule's conditions that are about the text."""
-        for conditions, hider in self._hiders:
-            if conditions.number == number:
-                return hider.hide(text) is not None
+        if number in self._hiders:
+            return self._hiders[number].hide(text) is not None
         words, patterns = self._find([text])
         passage = Passage(text, (), words.get(0, _NONE), patterns.get(0, _NONE))
         return self._all[number].match_text(passage) is not None
@@ -112,6 +125,18 @@ class RuleSet:
                 if self.matches_text(number, text):
                     return [self._shortest(number, text)]
         return None
+
+    def _scope(self, comment: Comment) -> _Scope:
+        """So that a comment costs nothing for other communities' rules."""
+        name = loose_name(comment.community or "") if self._named else None
+        name = name if name in self._named else None
+        if name not in self._scopes:
+            self._scopes[name] = _Scope(
+                name,
+                [each for each in self._unlisted if each.fits_community(name)],
+                [self._all[n] for n in self._hiders if self._all[n].fits_community(name)],
+            )
+        return self._scopes[name]
 
     def _shortest(self, number: int, text: str) -> Span:
         """Found by bisection, as undoing disguises keeps no offsets."""
@@ -130,7 +155,7 @@ def _matches(
 ) -> Iterator[Match]:
     comment = assessment.comment
     for conditions in rules:
-        if not conditions.fits_context(comment):
+        if not conditions.fits_author(comment):
             continue
         if not conditions.fits_scores(assessment.scores, assessment.language):
             continue

@@ -233,3 +233,22 @@ def test_a_note_says_what_each_rule_changed(tmp_path, shadow):
         [("trusted", shadow, "review", "allow")],
         [("h", shadow, "block", "allow")],
     ]
+
+
+def test_each_comment_of_a_batch_meets_only_its_communitys_rules(tmp_path):
+    rules = [
+        rule('links = 1\ncommunities = ["sports-talk", "cars"]', name="link"),
+        rule('words = ["grobnik"]\ncommunities = ["cars"]', name="word"),
+        rule('words = ["grobnik"]\ncommunities = ["games"]', "hide", "hidden"),
+        rule('min_length = 5\nexcept_communities = ["cars"]', name="long"),
+    ]
+    expected = {
+        "Sports_Talk": ["rule.link", "rule.long"],
+        "cars": ["rule.link", "rule.word"],
+        "games": ["rule.long", "rule.hidden"],
+        "unnamed": ["rule.long"],
+        None: ["rule.long"],
+    }
+    comments = [{"id": str(name), "text": "grobnik a.com", "community": name} for name in expected]
+    verdicts = moderator_with(tmp_path, "".join(rules)).moderate(comments * 2).verdicts
+    assert [*map(names, verdicts)] == [*expected.values()] * 2
