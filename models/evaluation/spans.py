@@ -1,4 +1,4 @@
-"""WeightedSpan F1: how well explanations match the characters that people marked as toxic."""
+"""Span F1: how well explanations match the characters that people marked as toxic."""
 
 import json
 from collections.abc import Callable, Sequence

@@ -3,6 +3,7 @@ import pytest
 from sklearn import metrics
 
 from douse.models.data.labelled import Labelled
+from douse.models.evaluation.bootstrap import Bootstrap
 from douse.models.evaluation.report import measure
 from douse.models.evaluation.scored import Scored
 
@@ -104,3 +105,11 @@ def test_rows_of_one_class_have_a_rate_but_no_auc(target, rate):
 def test_calibration_error_is_the_weighted_gap_between_score_and_outcome():
     report = report_of(labelled([1, 0, 0, 0]), [0.95, 0.95, 0.15, 0.15])
     assert report["labels"]["toxic"]["calibration_error"] == pytest.approx((0.45 + 0.15) / 2)
+
+
+def test_a_small_groups_resamples_are_those_of_its_rows_among_all():
+    bootstrap, everyone = Bootstrap(5000), np.arange(5000)
+    weights, bins = 1.0 + everyone % 3, everyone % 4
+    few = everyone[::101]
+    among_all = bootstrap.totals(everyone, weights * np.isin(everyone, few), bins, 4)
+    assert np.array_equal(bootstrap.totals(few, weights[few], bins[few], 4), among_all)

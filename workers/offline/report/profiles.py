@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from ...core.findings import Finding, RuleNote, strongest
+from ...core.findings import RuleNote, strongest
 from ...core.rules.effects import settle
 from ..replay.output import ACTIONS
 from ..tuning.choosing import communities_own
-from ..tuning.judging import Rejudgement
+from ..tuning.judging import Rejudgement, is_trusted_with
 
 
 class Profiles:
@@ -31,14 +31,9 @@ class Profiles:
         untrusted = settle(
             RuleNote(note.findings, [m for m in note.matches if m.action != "allow"])
         )
-
-        def allows(label: str) -> bool:
-            crossed = Finding("review", label, "review", 1, 1, label)
-            return strongest(settle(RuleNote([*note.findings, crossed], note.matches))) == "allow"
-
         return {
             # The labels whose thresholds trust sets aside. Crossing any other ends the trust.
-            "trusted": [label for label in self._judged.replay.labels if allows(label)],
+            "trusted": [x for x in self._judged.replay.labels if is_trusted_with(note, x)],
             # What the comment gets whatever its scores, unless it is trusted.
             "action": ACTIONS.index(strongest(untrusted)),
             "points": max((f.points or 0 for f in untrusted if f.label), default=0),

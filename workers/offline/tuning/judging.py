@@ -80,11 +80,8 @@ class Rejudgement(Judgement):
         """By row and label: whether trust would allow it even if it crossed that threshold."""
         trusted = np.zeros(chunk.scores.shape, np.bool_)
         for row in np.flatnonzero(chunk.found).tolist() if self.replay.summary.rules else ():
-            findings, matches = self._rule_note(chunk, row)
-            if any(match.action == "allow" for match in matches):
-                for column, label in enumerate(self.replay.labels):
-                    crossed = [*findings, Finding("review", label, "review", 1, 1, label)]
-                    trusted[row, column] = strongest(settle(RuleNote(crossed, matches))) == "allow"
+            note = self._rule_note(chunk, row)
+            trusted[row] = [is_trusted_with(note, label) for label in self.replay.labels]
         return trusted
 
     def suspects(self, chunk: Chunk) -> NDArray[np.bool_]:
@@ -122,6 +119,14 @@ class Rejudgement(Judgement):
         crossed = self.policy.crossed(scores, chunk.table["community"][row].as_py())
         kept, matches = self.stored_note(chunk.found[row])
         return RuleNote([*crossed, *kept], matches)
+
+
+def is_trusted_with(note: RuleNote, label: str) -> bool:
+    """Whether a comment would still be allowed if it crossed this label's threshold."""
+    if not any(match.action == "allow" for match in note.matches):
+        return False
+    crossed = Finding("review", label, "review", 1, 1, label)
+    return strongest(settle(RuleNote([*note.findings, crossed], note.matches))) == "allow"
 
 
 def policy_for(replay: ReplayOutput, settings: Settings) -> Policy:
