@@ -14,7 +14,7 @@ from .quantized import Quantized, packed, unpacked
 from .scorer import LABELS, ModelError
 from .text.vocabulary import Vocabulary
 
-FORMAT = 4
+FORMAT = 5
 SHIPPED = Path(__file__).parent / "weights"
 DESCRIPTION = "model.json"
 FIRST_STAGE = "fast"

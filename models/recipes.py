@@ -65,9 +65,11 @@ class Recipe(Architecture):
     """Which labels `--from`'s model learns from `--teacher`'s scores on every row."""
     refer: float = 0.0
     """If not 0, two stages are joined, and the first refers a comment from this score."""
-    refer_attack: float = 0.2
+    refer_attack: float = 0.25
     pull_back: float = 0.3
     """How far the joined transformer moves back to the model that `--vectors` names."""
+    keep: float = 0.0
+    """If not 0, `--from`'s second stage is pruned until it takes this share of its time."""
 
     def changed(self, assignments: Iterable[str]) -> "Recipe":
         """A copy with each `name=value` applied."""
@@ -133,6 +135,7 @@ RECIPES = {
     ),
     "linear-attack": replace(_TFIDF, markup=True, distil="attack", extra_weight=0.9),
     "two-stage": Recipe(refer=0.5, extra_weight=0.5),
+    "prune": replace(_TRANSFORMER, keep=0.33, epochs=3, batch=96, learning_rate=3e-4, draws=25),
     "wide": _WIDE,
     "wide-dilated": _WIDE_DILATED,
     # Bhattarai, 2018
@@ -180,7 +183,7 @@ _MAY_BE_ZERO = (
     "round",
 )
 _SHARES = ("validation", "phrase_overlap", "dropout", "vector_dropout", "token_dropout")
-_SHARES += ("refer", "refer_attack", "pull_back")
+_SHARES += ("refer", "refer_attack", "pull_back", "keep")
 
 
 def find_recipe(name: str) -> Recipe:

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, scaled_dot_product_attention
 
-from ..architecture import Architecture
+from ..folder import Model
 
-_HEAD_WIDTH = 32
+HEAD_WIDTH = 32
 _NORM_EPSILON = 1e-12
 
 
@@ -32,21 +32,37 @@ class Packed(NamedTuple):
 
 
 class Encoder(nn.Module):
-    def __init__(self, shape: Architecture, embed: nn.Module, labels: int) -> None:
+    """Has the sizes of `model`'s weights, which pruning makes differ from layer to layer."""
+
+    def __init__(self, model: Model, embed: nn.Module) -> None:
         super().__init__()
+        shape = model.architecture
         self.embed = embed
         # Random numbers on the meta device would import torch's compiler, which takes a second.
         positions = torch.randn(shape.window, shape.width, device="cpu")
         self.positions = nn.Embedding.from_pretrained(positions, freeze=False)
         self.norm = nn.LayerNorm(shape.width, _NORM_EPSILON)
-        self.layers = nn.ModuleList(_Layer(shape.width, shape.hidden) for _ in range(shape.layers))
-        self.output = nn.Linear(2 * shape.width, labels)
+        self.layers = nn.ModuleList(
+            _Layer(
+                shape.width,
+                len(model.weights.get(f"layers.{depth}.qkv.bias", ())) // 3,
+                len(model.weights.get(f"layers.{depth}.up.bias", ())),
+            )
+            for depth in range(shape.layers)
+        )
+        self.output = nn.Linear(2 * shape.width, len(model.labels))
 
     def forward(self, batch: Packed) -> Tensor:
-        """Each window's logits, from the mean and the maximum of its tokens' states."""
+        return self.logits(self.states(batch), batch)
+
+    def states(self, batch: Packed) -> Tensor:
         states = self.norm(self.embed(batch.ids) + self.positions(batch.positions))
         for layer in self.layers:
             states = layer(states, batch.groups)
+        return states
+
+    def logits(self, states: Tensor, batch: Packed) -> Tensor:
+        """Each window's, from the mean and the maximum of its tokens' states."""
         pooled = [
             torch.cat([group.mean(dim=1), group.amax(dim=1)], dim=1)
             for group in _grouped(states, batch.groups)[:-1]
@@ -56,22 +72,31 @@ class Encoder(nn.Module):
 
 
 class _Layer(nn.Module):
-    def __init__(self, width: int, hidden: int) -> None:
+    """Of a half that has been pruned away, only the normalisation is left."""
+
+    def __init__(self, width: int, attention: int, hidden: int) -> None:
         super().__init__()
-        self.qkv = nn.Linear(width, 3 * width)
-        self.out = nn.Linear(width, width)
+        self._attention, self._hidden = attention, hidden
+        if attention:
+            self.qkv = nn.Linear(width, 3 * attention)
+            self.out = nn.Linear(attention, width)
         self.attention_norm = nn.LayerNorm(width, _NORM_EPSILON)
-        self.up = nn.Linear(width, hidden)
-        self.down = nn.Linear(hidden, width)
+        if hidden:
+            self.up = nn.Linear(width, hidden)
+            self.down = nn.Linear(hidden, width)
         self.norm = nn.LayerNorm(width, _NORM_EPSILON)
 
     def forward(self, states: Tensor, groups: list[tuple[int, int]]) -> Tensor:
-        qkv = self.qkv(states).float()
-        # On a CPU, attention's gradient takes several times as long in 16 bits.
-        with torch.autocast(states.device.type, enabled=False):
-            attended = torch.cat(list(map(_attend, _grouped(qkv, groups))))
-        states = self.attention_norm(states + self.out(attended))
-        return self.norm(states + self.down(gelu(self.up(states))))
+        if self._attention:
+            qkv = self.qkv(states).float()
+            # On a CPU, attention's gradient takes several times as long in 16 bits.
+            with torch.autocast(states.device.type, enabled=False):
+                attended = torch.cat(list(map(_attend, _grouped(qkv, groups))))
+            states = states + self.out(attended)
+        states = self.attention_norm(states)
+        if self._hidden:
+            states = states + self.down(gelu(self.up(states)))
+        return self.norm(states)
 
 
 def _grouped(states: Tensor, groups: list[tuple[int, int]]) -> list[Tensor]:
@@ -81,6 +106,6 @@ def _grouped(states: Tensor, groups: list[tuple[int, int]]) -> list[Tensor]:
 
 def _attend(qkv: Tensor) -> Tensor:
     count, length, _ = qkv.shape
-    query, key, value = qkv.view(count, length, 3, -1, _HEAD_WIDTH).permute(2, 0, 3, 1, 4)
+    query, key, value = qkv.view(count, length, 3, -1, HEAD_WIDTH).permute(2, 0, 3, 1, 4)
     attended = scaled_dot_product_attention(query, key, value)
     return attended.transpose(1, 2).reshape(count * length, -1)

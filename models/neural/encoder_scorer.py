@@ -14,9 +14,9 @@ from ..text.pieces import Pieces, framed_windows
 from .batching import end_to_end
 from .encoder import Encoder, Packed
 
-_BATCH_TOKENS = {"cpu": 384, "cuda": 1 << 15}
-"""On a CPU, few enough that a layer's states stay in the cache."""
-_MULTIPLE = 8
+_BATCH_TOKENS = {"cpu": 767, "cuda": 1 << 15}
+"""On a CPU, few enough that a layer's states stay in the cache. Filler takes one more."""
+_LEAST_MULTIPLE = 8
 
 
 class EncoderScorer(LogitScorer):
@@ -24,24 +24,10 @@ class EncoderScorer(LogitScorer):
         super().__init__(model)
         self._pieces = Pieces(model.pieces, model.vocabulary)
         self._window, self._device = model.architecture.window, device
-        table = _Table(_quantized(model, "table"))
-        with torch.device("meta"):
-            self._network = Encoder(model.architecture, table, len(model.labels)).eval()
-        # Without these instructions torch multiplies integers far more slowly than floats.
-        integers = device.type == "cpu" and torch.cpu._is_vnni_supported()
-        for name, module in list(self._network.named_modules()):
-            if integers and name.startswith("layers.") and isinstance(module, nn.Linear):
-                weight, bias = _quantized(model, f"{name}.weight"), model.floats(f"{name}.bias")
-                self._network.set_submodule(name, _Int8Linear(weight, bias))
-        floats = {
-            name: torch.from_numpy(model.floats(name))
-            for name, _ in self._network.named_parameters()
-        }
-        self._network.load_state_dict(floats, strict=False, assign=True)
-        self._network.to(device)
+        self._network = serving_encoder(model, device)
 
     def warm_up(self) -> None:
-        for words in range(1, 8 * _MULTIPLE, _MULTIPLE):
+        for words in (*range(1, 64, 8), *range(66, 128, 16)):
             self.logits(["word " * words])
 
     @torch.inference_mode()
@@ -51,12 +37,32 @@ class EncoderScorer(LogitScorer):
         lengths = np.array(list(map(len, every)))
         order = lengths.argsort()
         batches = (
-            Packed.of([every[row] for row in order[rows]], _MULTIPLE, self._device)
+            self._packed([every[row] for row in order[rows]])
             for rows, _ in end_to_end(lengths[order], _BATCH_TOKENS[self._device.type])
         )
         with torch.autocast(self._device.type, enabled=False):  # Training may have it on.
             logits = torch.cat(list(map(self._network, batches))).cpu().numpy()
         return np.maximum.reduceat(logits[order.argsort()], firsts)
+
+    def _packed(self, windows: list[list[int]]) -> Packed:
+        # Few sizes, since each has a kernel for each matrix, and torch keeps only 1,024.
+        multiple = 1 << (sum(map(len, windows)) // 8).bit_length()
+        return Packed.of(windows, max(multiple, _LEAST_MULTIPLE), self._device)
+
+
+def serving_encoder(model: Model, device: torch.device) -> Encoder:
+    table = _Table(_quantized(model, "table"))
+    with torch.device("meta"):
+        network = Encoder(model, table).eval()
+    # Without these instructions torch multiplies integers far more slowly than floats.
+    integers = device.type == "cpu" and torch.cpu._is_vnni_supported()
+    for name, module in list(network.named_modules()):
+        if integers and name.startswith("layers.") and isinstance(module, nn.Linear):
+            weight, bias = _quantized(model, f"{name}.weight"), model.floats(f"{name}.bias")
+            network.set_submodule(name, _Int8Linear(weight, bias))
+    floats = {name: torch.from_numpy(model.floats(name)) for name, _ in network.named_parameters()}
+    network.load_state_dict(floats, strict=False, assign=True)
+    return network.to(device)
 
 
 def _quantized(model: Model, name: str) -> Quantized:
@@ -68,8 +74,8 @@ def _quantized(model: Model, name: str) -> Quantized:
 class _Table(nn.Module):
     def __init__(self, table: Quantized) -> None:
         super().__init__()
-        self.values = nn.Buffer(torch.from_numpy(table.values))
-        self.scales = nn.Buffer(torch.from_numpy(table.scales))
+        self.values = nn.Buffer(torch.from_numpy(table.values), persistent=False)
+        self.scales = nn.Buffer(torch.from_numpy(table.scales), persistent=False)
 
     def forward(self, ids: Tensor) -> Tensor:
         return self.values[ids] * self.scales[ids]

@@ -98,7 +98,7 @@ class _NetworkTrainer:
         fresh = vectors is None and vocabulary.words
         peaks = (recipe.learning_rate, recipe.learning_rate if fresh else recipe.table_rate)
         table = self._embedder.own.weight
-        self.optimizers = Optimizers(self._network, table, peaks, weight_decay=recipe.l2)
+        self.optimizers = Optimizers.with_table(self._network, table, peaks, weight_decay=recipe.l2)
 
     def run_epoch(self, epoch: int) -> float:
         recipe, random = self._recipe, np.random.default_rng([self._job.seed, epoch])

@@ -19,7 +19,7 @@ from .fit_linear import fit_linear
 from .fit_vocabulary import choose_vocabulary
 from .hardening import hard_rows
 from .job import EpochFigures, Job
-from .join_stages import calibrated_stages, joined_stages
+from .join_stages import calibrated_stages, joined_stages, quantized_weights
 from .languages import languages_learned
 from .teachers import rehearsed, softened, tempered
 from .thresholds import harm_thresholds, toxicity_thresholds
@@ -42,6 +42,12 @@ def fit(recipe: Recipe, job: Job) -> Fitted:
         assert job.base and job.teacher
         model = joined_stages(recipe, job, job.base, read_model(model_folder(job.teacher)))
         model, logits = calibrated_stages(model, job)
+    elif recipe.keep:
+        from .fit_pruned import fit_pruned
+
+        assert job.base
+        model = fit_pruned(recipe, job, job.base)
+        model, logits = calibrated_stages(replace(model, weights=quantized_weights(model)), job)
     elif job.base and job.base.first:
         model, history = _fine_tune_stages(recipe, job, job.base)
         model, logits = calibrated_stages(model, job)

@@ -9,16 +9,17 @@ from ..folder import ROW_SCALES, Model
 from ..loading import scorer_for
 from ..quantized import Quantized
 from ..recipes import Recipe
-from ..scorer import ModelError
+from ..scorer import HARMS, ModelError
 from ..two_stage import FOREIGN, REFERRAL, TwoStageScorer
 from .calibration import calibration, rescaled
 from .fit_non_english import foreign_evidence
 from .job import Job
 from .pretrained import pulled_back
 
+_NEVER = 1 - 1e-15
+
 
 def joined_stages(recipe: Recipe, job: Job, first: Model, second: Model) -> Model:
-    """The transformer is stored in 8 bits, and its token table in 4."""
     if first.pieces or not first.vocabulary.words or not second.pieces:
         raise ModelError("two-stage joins a model of words (--from) to a transformer (--teacher)")
     if first.labels != second.labels:
@@ -27,15 +28,30 @@ def joined_stages(recipe: Recipe, job: Job, first: Model, second: Model) -> Mode
         raise ModelError("two-stage needs comments in other languages, named in a lang column")
     if job.vectors:
         second = pulled_back(second, job.vectors[0], recipe.pull_back)
-    weights = dict(second.weights)
-    for name, array in second.weights.items():
-        if name == "table" or (name.startswith("layers.") and array.shape[1:] > (1,)):
-            quantized = Quantized.of(second.floats(name), bits=4 if name == "table" else 8)
-            weights[name], weights[name + ROW_SCALES] = quantized
+    weights = quantized_weights(second)
     vocabulary, weights[FOREIGN] = foreign_evidence(job.train, first.vocabulary)
-    limits = [recipe.refer_attack if each == "attack" else recipe.refer for each in first.labels]
-    weights[REFERRAL] = logit(limits).astype(np.float32)
+    weights[REFERRAL] = referral_logits(recipe, first.labels)
     return replace(second, weights=weights, vocabulary=vocabulary, first=first)
+
+
+def referral_logits(recipe: Recipe, labels: tuple[str, ...]) -> np.ndarray:
+    """Where there is `attack`, mere rudeness refers nothing: the first stage judges it as well."""
+    limits = dict.fromkeys(labels, recipe.refer)
+    if "attack" in labels:
+        limits |= {label: _NEVER for label in labels if label not in HARMS}
+        limits["attack"] = recipe.refer_attack
+    return logit(list(limits.values())).astype(np.float32)
+
+
+def quantized_weights(transformer: Model) -> dict[str, np.ndarray]:
+    """With its layers' matrices in 8 bits, and its token table in 4."""
+    weights = dict(transformer.weights)
+    for name, array in transformer.weights.items():
+        bits = 4 if name == "table" else 8
+        matrix = name == "table" or (name.startswith("layers.") and array.shape[1:] > (1,))
+        if matrix and (array.dtype != np.int8 or array.max() >= 1 << bits - 1):
+            weights[name], weights[name + ROW_SCALES] = Quantized.of(transformer.floats(name), bits)
+    return weights
 
 
 def calibrated_stages(model: Model, job: Job) -> tuple[Model, np.ndarray]:

@@ -5,23 +5,28 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 
 class Optimizers:
-    """Sparse Adam for the token `table`, and Adam with `options` for the rest of the network."""
+    def __init__(self, network: nn.Module, rates: dict[Optimizer, float]) -> None:
+        """`rates` are each optimizer's highest learning rate."""
+        self._network, self._rates = network, rates
+        self._parts: list[Any] = [network, *rates]
 
-    def __init__(
-        self, network: nn.Module, table: Tensor, rates: tuple[float, float], **options: Any
-    ) -> None:
-        """`rates` are the highest learning rates of the rest, and of the table."""
-        self._dense = [each for each in network.parameters() if each is not table]
-        adam = torch.optim.Adam(self._dense, fused=True, **options)
-        self._rates = dict(zip((adam, torch.optim.SparseAdam([table])), rates, strict=True))
-        self._parts: list[Any] = [network, *self._rates]
+    @classmethod
+    def with_table(
+        cls, network: nn.Module, table: Tensor, rates: tuple[float, float], **options: Any
+    ) -> "Optimizers":
+        """Adam with `options` at the first rate, and sparse Adam for the token `table`."""
+        dense = [each for each in network.parameters() if each is not table]
+        adam = torch.optim.Adam(dense, fused=True, **options)
+        return cls(network, {adam: rates[0], torch.optim.SparseAdam([table]): rates[1]})
 
     def step(self, loss: Tensor, pace: float) -> None:
         loss.backward()
-        nn.utils.clip_grad_norm_(self._dense, 1.0)
+        dense = (p for p in self._network.parameters() if p.grad is None or not p.grad.is_sparse)
+        nn.utils.clip_grad_norm_(dense, 1.0)
         for optimizer, rate in self._rates.items():
             optimizer.param_groups[0]["lr"] = rate * pace
             optimizer.step()

@@ -45,6 +45,9 @@ def pulled_back(model: Model, source: str, share: float) -> Model:
     theirs, rows, _ = _download(source, model.architecture)
     if not rows.keys() >= model.pieces.keys():
         raise ModelError(f"{model.name} was not made from {source}")
+    layers = (name for name in theirs if name.startswith("layers."))
+    if any(np.shape(model.weights.get(name, ())) != theirs[name].shape for name in layers):
+        raise ModelError(f"{model.name} has been pruned, so it cannot move back to {source}")
     theirs["table"] = theirs["table"][[rows[piece] for piece in model.pieces]]
     ours = model.all_floats()
     moved = {name: (1 - share) * ours[name] + share * array for name, array in theirs.items()}

@@ -130,6 +130,8 @@ def _single_stage(recipe: Recipe, request: Request, base: Model | None) -> Recip
             batch=32, epochs=4, patience=2, gate_epochs=0,
         )  # fmt: skip
     recipe = recipe.changed(request.settings)
+    if recipe.refer or recipe.keep:
+        raise ModelError("refer is a setting of the recipe two-stage, and keep of prune")
     reading = {"window": recipe.window, "sentences": recipe.sentences, "markup": recipe.markup}
     if base and recipe.architecture() != replace(base.architecture, **reading):
         raise ModelError("--set cannot change the shape of the model that --from gives")
@@ -147,12 +149,14 @@ def _single_stage(recipe: Recipe, request: Request, base: Model | None) -> Recip
 
 
 def _staged(recipe: Recipe, request: Request, base: Model | None) -> Recipe:
-    """Checks a request for a second stage, or for joining two."""
+    """Checks a request for a second stage, or for joining or pruning two."""
     if request.search_starts or request.folds:
         raise ModelError(f"{request.recipe} takes neither --search nor --folds")
     if recipe.refer and not (base and request.teacher):
         raise ModelError("two-stage joins a model of words (--from) to a transformer (--teacher)")
-    if not recipe.refer and base and (base.first or not base.pieces):
+    if recipe.keep and not (base and base.first):
+        raise ModelError("prune takes a model of two stages, such as default, as --from")
+    if not (recipe.refer or recipe.keep) and base and (base.first or not base.pieces):
         raise ModelError(f"{request.base} was not made by the recipe transformer")
     if not base and not (request.teacher and len(request.vectors) == 1):
         raise ModelError("transformer needs --from, or else --vectors hf:REPO and a --teacher")

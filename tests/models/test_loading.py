@@ -114,7 +114,7 @@ def test_a_missing_file_is_named(folder):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 5}, "upgrade douse"),
+        ({"format": 6}, "upgrade douse"),
         ({"labels": ["toxic"]}, "do not match the weights"),
         ({"thresholds": {"block": {"toxic": 7}}}, "threshold is not from 0 to 1"),
         ({"architecture": {"encoder": "lstm"}}, "damaged"),
@@ -193,7 +193,8 @@ def test_a_gpu_agrees_with_the_cpu(name):
 
 
 @pytest.mark.parametrize("name", RELEASED_SCORES)
-def test_a_folder_from_an_earlier_release_scores_as_it_did(name):
+def test_a_folder_from_an_earlier_release_scores_as_it_did(name, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: False)  # Any CPU has floats.
     texts, expected = zip(*RELEASED_SCORES[name].items(), strict=True)
     scores = load_scorer(str(RELEASED / name), "cpu").score(texts)
     np.testing.assert_allclose(scores, expected, atol=1e-4)

@@ -48,7 +48,7 @@ def test_it_loads_as_it_was_trained(trained):
     expected = scorer_for(fitted.model, "cpu").score(TEXTS)
     np.testing.assert_allclose(scorer.score(TEXTS), expected, atol=0.05)
     assert {path.suffix for path in folder.iterdir()} == {".json", ".safetensors"}
-    assert json.loads((folder / "model.json").read_text())["format"] == 4
+    assert json.loads((folder / "model.json").read_text())["format"] == 5
 
 
 def test_a_score_does_not_depend_on_its_batch(trained):

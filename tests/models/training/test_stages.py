@@ -4,6 +4,8 @@ import hashlib
 import json
 import random
 import shutil
+from dataclasses import replace
+from itertools import count
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,14 +13,18 @@ import pytest
 import torch
 from transformers import BertConfig, BertModel
 
+from douse.models.folder import read_model
 from douse.models.loading import load_scorer
+from douse.models.neural.encoder import Encoder, Packed
 from douse.models.scorer import ModelError
-from douse.models.training import fit_encoder
+from douse.models.training import fit_encoder, fit_pruned
+from douse.models.training.pruning import cost, pruned
 from support.tiny_set import INSULTS, PLAIN, SMALL_NETWORK, THREATS, comments, fit, write_csv
 
 FOREIGN, FOREIGN_INSULT = ["река", "песня", "сегодня", "читали"], "зорблакс"
 SHAPE = ["width=32", "hidden=64", "layers=2", "window=32"]
 TRANSFORMER = [*SHAPE, "epochs=4", "learning_rate=0.004", "table_rate=0.02", "batch=16"]
+PRUNE = ["keep=0.6", "epochs=1", "window=32"]
 
 
 def write_bert(folder):
@@ -50,7 +56,7 @@ def made(tmp_path_factory):
     others = write_csv(folder / "ru.csv", abroad, ("comment_text", "lang", "insult", "attack"))
     unlabelled = [(text,) for text, *_ in comments(300, seed=7)]
     unlabelled = write_csv(folder / "unlabelled.csv", unlabelled, ("comment_text",))
-    names = ("base", "linear", "transformer", "fast", "fallback", "both")
+    names = ("base", "linear", "transformer", "fast", "fallback", "both", "pruned")
     out = SimpleNamespace(**{name: folder / name for name in names}, files=[*files, others])
     out.options = {"vectors": [write_bert(folder / "bert")], "teacher": str(out.base)}
     fit("default", first, out.base, settings=[*SMALL_NETWORK, "teachers=", "gate_epochs=0"])
@@ -68,10 +74,11 @@ def made(tmp_path_factory):
         vectors=out.options["vectors"],
         **taught,
     )
+    fit("prune", out.files, out.pruned, base=str(out.both), settings=PRUNE, device="cpu")
     return out
 
 
-@pytest.mark.parametrize("name", ["transformer", "fast", "fallback", "both"])
+@pytest.mark.parametrize("name", ["transformer", "fast", "fallback", "both", "pruned"])
 def test_each_stage_learns_attack_and_acts_on_it_alone(made, name):
     scorer = load_scorer(str(getattr(made, name)))
     assert scorer.labels == ("threat", "insult", "attack")
@@ -116,6 +123,55 @@ def test_a_transformer_resumes_within_an_epoch_to_the_same_weights(made, tmp_pat
     assert whole.read_bytes() == resumed.read_bytes()
 
 
+def test_pruning_removes_weights_and_keeps_the_scores(made):
+    whole, smaller = read_model(made.both), read_model(made.pruned)
+    assert 0 < cost(smaller) <= 0.6 * cost(whole)
+    np.testing.assert_array_equal(smaller.weights["table"], whole.weights["table"])
+    texts = ["река песня", f"река {FOREIGN_INSULT}", "the zorblax"]
+    before, after = (load_scorer(str(each)).score(texts) for each in (made.both, made.pruned))
+    np.testing.assert_allclose(after[:, 2], before[:, 2], atol=0.1)
+
+
+def test_pruning_takes_units_that_never_vary_and_changes_no_logit(made):
+    model = read_model(made.transformer)
+    weights = model.all_floats()
+    weights["layers.0.up.weight"] = np.pad(weights["layers.0.up.weight"], [(64, 0), (0, 0)])
+    weights["layers.0.up.bias"] = np.pad(weights["layers.0.up.bias"], (64, 0), constant_values=1)
+    weights["layers.0.down.weight"] = np.tile(weights["layers.0.down.weight"], 2)
+    weights["layers.1.up.weight"] *= 0
+    weights["layers.1.up.bias"] += 1
+    model = replace(model, weights=weights)
+    windows = np.random.default_rng(0).integers(40, size=(64, 9))
+    batch = Packed.of(windows.tolist(), 8, torch.device("cpu"))
+
+    def network(model):
+        built = Encoder(model, torch.nn.Embedding.from_pretrained(torch.tensor(weights["table"])))
+        built.load_state_dict({n: torch.tensor(w) for n, w in model.weights.items()}, strict=False)
+        return built
+
+    smaller = pruned(model, network(model), [batch], cost(model) - 0.69)
+    assert smaller.weights["layers.0.up.bias"].shape == (64,)
+    assert "layers.1.up.bias" not in smaller.weights
+    torch.testing.assert_close(network(smaller)(batch), network(model)(batch), atol=0.02, rtol=0)
+
+
+def test_pruning_resumes_to_the_same_weights(made, tmp_path, monkeypatch):
+    options = {"base": str(made.both), "settings": PRUNE, "device": "cpu"}
+    step, calls = fit_pruned._Student.step, count()
+
+    def interrupted_once(self, *batch, pace):
+        if next(calls) == 30:
+            raise KeyboardInterrupt
+        return step(self, *batch, pace=pace)
+
+    monkeypatch.setattr(fit_pruned._Student, "step", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        fit("prune", made.files, tmp_path / "m", **options)
+    fit("prune", made.files, tmp_path / "m", **options, resume=True)
+    whole, resumed = (folder / "weights.safetensors" for folder in (made.pruned, tmp_path / "m"))
+    assert whole.read_bytes() == resumed.read_bytes()
+
+
 def test_a_first_stage_from_another_model_is_refused(made, tmp_path):
     mixed = shutil.copytree(made.both, tmp_path / "mixed")
     shutil.copytree(made.base, mixed / "fast", dirs_exist_ok=True)
@@ -132,6 +188,7 @@ def test_a_first_stage_from_another_model_is_refused(made, tmp_path):
         ("fast", {"base": "base"}, "give both"),
         ("two-stage", {"base": "fast"}, "joins a model of words"),
         ("two-stage", {"base": "fast", "teacher": "fast"}, "joins a model of words"),
+        ("prune", {"base": "fast"}, "takes a model of two stages"),
         ("default", {"base": "transformer"}, "name the recipe transformer"),
     ],
 )
