@@ -23,6 +23,8 @@ _MAX_DILUTION = 5
 _CONFIDENT, _CONFIDENCE_SLOPE = 1.5, 5
 PASSAGE_LENGTH = 420
 """In characters. Training cuts its texts to the same length."""
+_ENGLISH_PASSAGE_LENGTH = 160
+"""The first stage can tell where the doubt lies, and the rest of the text adds nothing."""
 _RAMP = 0.4
 """Referral rises from 0 to 1 over this many logits, so that a rounding error cannot flip it."""
 _PLAINLY_HARMFUL, _UNDER_ANY_BLOCK = 1.0, 0.38
@@ -80,7 +82,8 @@ class TwoStageScorer(LogitScorer):
 
     def _by_passage(self, texts: list[str], foreign: NDArray[np.bool_]) -> NDArray[np.float32]:
         """The transformer's highest logits among each text's suspect and foreign passages."""
-        parts, counts, firsts = _flattened([passages(text, PASSAGE_LENGTH) for text in texts])
+        lengths = np.where(foreign, PASSAGE_LENGTH, _ENGLISH_PASSAGE_LENGTH).tolist()
+        parts, counts, firsts = _flattened(list(map(passages, texts, lengths)))
         shares = np.ones(len(parts), np.float32)
         if len(long := (counts > 1).repeat(counts).nonzero()[0]):
             cut, margins = [parts[row] for row in long], np.zeros_like(shares)
@@ -88,7 +91,8 @@ class TwoStageScorer(LogitScorer):
             # A text's most suspect passage is always read.
             shortfall = (_RAMP - np.maximum.reduceat(margins, firsts)).clip(0).repeat(counts)
             shares[long] = _ramp(margins + shortfall)[long]
-            shares[long[foreign.repeat(counts)[long] & self._foreign(cut)]] = 1
+            if len(mixed := long[foreign.repeat(counts)[long]]):
+                shares[mixed[self._foreign([parts[row] for row in mixed])]] = 1
         worst = self._highest(parts, shares, firsts)
         # Rudeness counts for less in a long comment. An attack does not, or padding would hide it.
         return worst - np.log(np.minimum(counts, _MAX_DILUTION))[:, None] * self._rudeness
