@@ -31,11 +31,14 @@ lint: $(VENV)/.installed-dev
 soak: $(VENV)/.installed-dev
 	PYTHONPATH=tests $(BIN)/python -m support.chaos 1000000 60
 
-# docs/performance.md says which files these are.
+# docs/models.md says what the folder DATA holds.
+REDDIT = $(DATA)/dumps/reddit-2006-q1.zst
+TRAIN = $(DATA)/jigsaw/train.csv.xz
+TEST = $(DATA)/jigsaw/test.csv.xz
 bench: export PYTHONPATH = tests
 bench: $(VENV)/.installed-bench
-	$(if $(and $(REDDIT),$(TRAIN),$(TEST)),,$(error usage: make bench REDDIT=FILE TRAIN=FILE TEST=FILE))
-	$(BIN)/python benchmarks/scorers.py $(REDDIT) $(TEST)
+	$(if $(DATA),,$(error usage: make bench DATA=FOLDER))
+	$(BIN)/python benchmarks/scorers.py $(DATA)
 	$(BIN)/python benchmarks/gpu.py $(REDDIT) $(TEST)
 	$(BIN)/python benchmarks/stream.py $(REDDIT)
 	$(BIN)/python benchmarks/rules.py $(REDDIT)

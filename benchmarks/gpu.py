@@ -11,6 +11,7 @@ import sys
 import time
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -20,22 +21,24 @@ from timing import Score, rate
 
 from douse.models.loading import load_scorer
 
-TOLERANCE, INT8_TOLERANCE = 0.01, 0.15
+TOLERANCE = 0.01
 QUICK_CHECK, FULL_CHECK = 400, 4000
 STARTED = time.perf_counter()
 
 
 def agrees(name: str, texts: list[str]) -> bool:
     """Over large batches, small ones and single comments, which each take a different path."""
-    expected, scorer = load_scorer(name, "cpu").score(texts), load_scorer(name, "cuda")
+    # In floats, as on a CPU with no integer instructions: 8 bits would blur the comparison.
+    with patch("torch.cpu._is_vnni_supported", return_value=False):
+        expected = load_scorer(name, "cpu").score(texts)
+    scorer = load_scorer(name, "cuda")
     gaps = []
     for batch, count in ((len(texts), len(texts)), (40, len(texts) // 160 * 40), (1, 50)):
         scores = [scorer.score(texts[first : first + batch]) for first in range(0, count, batch)]
         gaps.append(np.abs(np.concatenate(scores) - expected[:count]).max())
-    # A CPU may run default's second stage in 8 bits.
-    gap, limit = np.max(gaps), INT8_TOLERANCE if name == "default" else TOLERANCE
-    say(f"{name}, {len(texts):,} comments: at most {gap:.4f} from the CPU (limit {limit})")
-    return bool(gap <= limit)
+    gap = np.max(gaps)
+    say(f"{name}, {len(texts):,} comments: at most {gap:.4f} from the CPU (limit {TOLERANCE})")
+    return bool(gap <= TOLERANCE)
 
 
 def timed(name: str, score: Score, warm_up: list[str], texts: list[str], batch: int) -> float:

@@ -1,4 +1,4 @@
-"""The peer that most figures are a ratio to."""
+"""Detoxify's models, which most figures are a ratio to."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,8 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 TOXIC_BERT = "unitary/toxic-bert"
+XLM_R = "FacebookAI/xlm-roberta-base"
+"""The shape of Detoxify's multilingual model. Its head is random, which changes no timing."""
 _TOKENS_A_BATCH = {"cpu": 1 << 10, "cuda": 1 << 16}
 
 
@@ -28,12 +30,13 @@ class ToxicBert:
         )["input_ids"]  # fmt: skip
         order = sorted(range(len(ids)), key=lambda row: -len(ids[row]))
         waiting, logits = [ids[row] for row in order], []
+        pad = self._tokenizer.pad_token_id
         while waiting:
             longest = len(waiting[0])
             rows = waiting[: _TOKENS_A_BATCH[self._device] // longest]
             rows = [row for row in rows if len(row) >= 0.8 * longest]
             del waiting[: len(rows)]
-            padded = np.array([row + [0] * (longest - len(row)) for row in rows])
+            padded = np.array([row + [pad] * (longest - len(row)) for row in rows])
             batch = torch.from_numpy(padded).to(self._device)
-            logits.append(self._model(batch, attention_mask=batch != 0).logits)
+            logits.append(self._model(batch, attention_mask=batch != pad).logits)
         return torch.cat(logits).float().sigmoid().cpu().numpy()[np.argsort(order)]

@@ -1,9 +1,10 @@
 """Comments per CPU-second from text to scores, on one thread, beside the peers.
 
-    python benchmarks/scorers.py REDDIT_DUMP.zst JIGSAW_TEST.csv
+    python benchmarks/scorers.py DATA_FOLDER
 
-Each scorer is loaded afresh for each row and warmed on other comments, and no timed comment is
-scored twice.
+docs/models.md says what the folder holds. Each scorer is loaded afresh for each row and warmed
+on other comments, and no timed comment is scored twice. The scorers take turns, so that a change in
+the machine's speed falls on all of them.
 """
 
 import argparse
@@ -11,22 +12,24 @@ import random
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 import torch
 from corpora import distinct_texts, spread
-from peers import ToxicBert
+from more_itertools import divide
+from peers import XLM_R, ToxicBert
 from profanity_check import predict_prob
 from timing import Score, rate
 from torch import nn
 
-from douse.models.data.labelled import read_labelled
+from douse.models.data.sheet import read_sheet
 from douse.models.loading import load_scorer
 
-WRITTEN = Path(__file__).parents[1] / "labels" / "written"
 BATCH = 1000
-TOXIC_BERT_SAMPLE = 60
+TURNS = 4
+PEER_SAMPLE = 80
 
 
 class StockBiLstm(nn.Module):
@@ -57,7 +60,7 @@ class StockBiLstm(nn.Module):
         return scores
 
 
-def compare(name: str, texts: list[str], batch: int, bert: ToxicBert, stock: StockBiLstm) -> None:
+def compare(name: str, texts: list[str], batch: int, peer: ToxicBert, stock: StockBiLstm) -> None:
     warm_up, timed = texts[: len(texts) // 4], texts[len(texts) // 4 :]
     scorers: dict[str, Score] = {
         "default": load_scorer("default", "cpu").score,
@@ -66,43 +69,57 @@ def compare(name: str, texts: list[str], batch: int, bert: ToxicBert, stock: Sto
         "linear": load_scorer("linear").score,
         "profanity": predict_prob,
     }
-    rates = {}
-    for key, score in scorers.items():
+    for score in scorers.values():
         rate(score, warm_up, batch)
-        rates[key] = rate(score, timed, batch)
-    count = TOXIC_BERT_SAMPLE if np.mean([len(text) for text in timed]) < 2000 else 8
-    rates["bert"] = rate(bert.score, spread(timed, count), batch)
+    sample = spread(timed, PEER_SAMPLE if np.mean([*map(len, timed)]) < 2000 else 2 * TURNS)
+    seconds = Counter[str]()
+    for turn, part in enumerate(map(list, divide(TURNS, timed))):
+        for key, score in scorers.items():
+            seconds[key] += len(part) / rate(score, part, batch) / len(timed)
+        seconds["peer"] += 1 / rate(peer.score, sample[turn::TURNS], batch) / TURNS
+    rates = {key: 1 / each for key, each in seconds.items()}
     default, fast, linear = rates["default"], rates["fast"], rates["linear"]
     print(
-        f"| {name} | {default:,.0f} | {rates['bert']:.1f} | {default / rates['bert']:,.0f} "
-        f"| {fast:,.0f} | {fast / rates['bert']:,.0f} "
+        f"| {name} | {default:,.0f} | {rates['peer']:.1f} | {default / rates['peer']:,.0f} "
+        f"| {fast:,.0f} | {fast / rates['peer']:,.0f} "
         f"| {rates['bilstm']:,.0f} | {fast / rates['bilstm']:.2f} "
-        f"| {linear:,.0f} | {rates['profanity']:,.0f} | {linear / rates['profanity']:.2f} |"
+        f"| {linear:,.0f} | {rates['profanity']:,.0f} | {linear / rates['profanity']:.2f} |",
+        flush=True,
     )
+
+
+def shuffled(path: Path) -> list[str]:
+    texts = list(dict.fromkeys(read_sheet(path).texts()))
+    return random.Random(0).sample(texts, len(texts))
+
+
+def referred(texts: list[str]) -> list[str]:
+    """Those that `default`'s second stage changes the scores of."""
+    both, first = (load_scorer(name, "cpu").score(texts) for name in ("default", "fast"))
+    return list(compress(texts, np.abs(both - first).max(axis=1) > 1e-4))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("reddit", type=Path)
-    parser.add_argument("jigsaw", type=Path)
-    arguments = parser.parse_args()
+    parser.add_argument("data", type=Path)
+    data = parser.parse_args().data
     torch.set_num_threads(1)
-    posts, jigsaw = distinct_texts(arguments.reddit, arguments.jigsaw)
-    prose = " ".join(posts)
+    posts, jigsaw = distinct_texts(data / "dumps/reddit-2006-q1.zst", data / "jigsaw/test.csv.xz")
+    prose = " ".join(posts[:10_000])
     long = [prose[start : start + 10_000] for start in range(0, len(prose) - 10_000, 10_000)]
-    written = read_labelled([path for path in WRITTEN.glob("*.csv") if path.stem != "en"]).texts
-    foreign = random.Random(0).sample(sorted(written), 4000)
     bert, stock = ToxicBert(), StockBiLstm(posts + jigsaw)
     print(
-        "| Comments | default | toxic-bert | times | fast | times | stock BiLSTM | times "
+        "| Comments | default | Detoxify | times | fast | times | stock BiLSTM | times "
         "| linear | alt-profanity-check | times |\n|---|" + "--:|" * 10
     )
-    compare("Jigsaw", jigsaw, BATCH, bert, stock)
     compare("Reddit", posts, BATCH, bert, stock)
     compare("Short lines", [text for text in posts if len(text) <= 80], BATCH, bert, stock)
+    compare("Game chat", shuffled(data / "checks/game-chat.csv.xz"), BATCH, bert, stock)
+    compare("A raid", referred(jigsaw), BATCH, bert, stock)
     compare("10,000 characters", long, BATCH, bert, stock)
-    compare("Other languages, short", foreign, BATCH, bert, stock)
     compare("Reddit, one at a time", posts[:4000], 1, bert, stock)
+    foreign = shuffled(data / "checks/native-languages.csv.xz")
+    compare("Other languages, beside XLM-R", foreign, BATCH, ToxicBert(source=XLM_R), stock)
 
 
 if __name__ == "__main__":
