@@ -91,7 +91,8 @@ class _Layer(nn.Module):
             qkv = self.qkv(states).float()
             # On a CPU, attention's gradient takes several times as long in 16 bits.
             with torch.autocast(states.device.type, enabled=False):
-                attended = torch.cat(list(map(_attend, _grouped(qkv, groups))))
+                *texts, filler = _grouped(qkv, groups)
+                attended = torch.cat([*map(_attend, texts), filler[0, :, : self._attention]])
             states = states + self.out(attended)
         states = self.attention_norm(states)
         if self._hidden:

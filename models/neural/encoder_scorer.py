@@ -17,6 +17,7 @@ from .encoder import Encoder, Packed
 _BATCH_TOKENS = {"cpu": 767, "cuda": 1 << 15}
 """On a CPU, few enough that a layer's states stay in the cache. Filler takes one more."""
 _LEAST_MULTIPLE = 8
+_LEAST_STEP = torch.tensor(1e-8)
 
 
 class EncoderScorer(LogitScorer):
@@ -87,11 +88,11 @@ class _Int8Linear(nn.Module):
     def __init__(self, weight: Quantized, bias: np.ndarray) -> None:
         super().__init__()
         self._weight = torch.from_numpy(weight.values).T.contiguous()
-        self._scales = torch.from_numpy(weight.scales[:, 0] / 127)
+        self._scales = torch.from_numpy(weight.scales[:, 0])
         self._bias = torch.from_numpy(bias)
 
     def forward(self, states: Tensor) -> Tensor:
-        widest = states.abs().amax(dim=1, keepdim=True).clamp_(min=1e-6)
-        integers = (states * (127 / widest)).round_().to(torch.int8)
-        sums = torch.ops.aten._int_mm(integers, self._weight).float().mul_(widest)
+        steps = _LEAST_STEP.add(states.abs().amax(dim=1, keepdim=True), alpha=1 / 127)
+        integers = states.div(steps).round_().to(torch.int8)
+        sums = torch.ops.aten._int_mm(integers, self._weight).float().mul_(steps)
         return torch.addcmul(self._bias, sums, self._scales, out=sums)
