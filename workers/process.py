@@ -13,7 +13,5 @@ def collect_less_often() -> None:
 
 
 def configure_torch(settings: Settings) -> None:
-    """Call it before torch is imported, which is when these are read."""
+    """Call it before torch is imported, which is when this is read."""
     os.environ["OMP_NUM_THREADS"] = str(settings.threads)
-    # It keeps a kernel for each shape of batch. Its own limit lets them creep up for minutes.
-    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "256")
