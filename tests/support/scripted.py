@@ -111,7 +111,7 @@ def _run_worker():
 
     moderator.Moderator.apply_history = apply_then_die
     fallback.load_scorer = _load
-    shedding._MAX_SCORING_DELAY = 1.0
+    shedding._MAX_DELAY = 1.0
     worker()
 
 

@@ -56,6 +56,10 @@ class Pipeline:
         if not batch.records:
             self._history.hold_back_decisions(batch)
             return
+        with self._shedder.working():
+            await self._process(batch)
+
+    async def _process(self, batch: Batch) -> None:
         while True:
             judging = self._thread.submit(self._judge, batch)
             try:

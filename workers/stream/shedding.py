@@ -15,32 +15,35 @@ from .intake import Intake
 
 log = logging.getLogger(__name__)
 
-_MAX_SCORING_DELAY = 30.0
+_MAX_DELAY = 30.0
+_MAX_SECONDS_NOT_SCORING = 2.0
+"""For a batch's reading, storing and publishing. Any more is a wait for a service that is down."""
+_MAX_CLOCK_SKEW = 60.0
 _LIVE_SECONDS = 86400
 """An older comment is being imported. A day allows for times in the wrong zone."""
 _QUIET_SECONDS = 60.0
 """Shed and whole batches alternate under load, so shedding has ended only after this long."""
 
 
-class ScoringDelay:
-    """How late each partition would be if the worker had never done anything but score.
+class OverloadDelay:
+    """How late each partition would be if the worker had never been down or waited for a service.
 
-    Time spent scoring adds to it, and the advance of the records' timestamps takes from it. So it
-    grows only while comments arrive faster than they are scored, and never through an outage.
+    Time spent working adds to it, and the advance of the records' timestamps takes from it. So it
+    grows only while comments arrive faster than they are finished, and not through an outage.
     """
 
     def __init__(self) -> None:
-        self.seconds_scoring = 0.0
+        self.seconds_worked = 0.0
         self._partitions: dict[TopicPartition, tuple[float, float, float]] = {}
-        """The delay, `seconds_scoring` and the timestamp, as of the partition's last batch."""
+        """The delay, `seconds_worked` and the timestamp, as of the partition's last batch."""
 
     def advance(self, stamps: dict[TopicPartition, float]) -> float:
         """Takes a batch's newest timestamp in each partition, and returns the longest delay."""
-        longest, scoring = 0.0, self.seconds_scoring
+        longest, worked = 0.0, self.seconds_worked
         for partition, stamp in stamps.items():
-            delay, scored, previous = self._partitions.get(partition, (0.0, scoring, stamp))
-            delay = max(0.0, delay + (scoring - scored) - max(0.0, stamp - previous))
-            self._partitions[partition] = delay, scoring, stamp
+            delay, before, previous = self._partitions.get(partition, (0.0, worked, stamp))
+            delay = max(0.0, delay + (worked - before) - max(0.0, stamp - previous))
+            self._partitions[partition] = delay, worked, stamp
             longest = max(longest, delay)
         return longest
 
@@ -49,27 +52,34 @@ class Shedder:
     def __init__(self, settings: Fallback, scorer: FallbackScorer) -> None:
         self._shed_after = settings.shed_after
         self._scorer = scorer
-        self._delay = ScoringDelay()
+        self._delay = OverloadDelay()
         self._started = time.time()
         self._shedding_until = 0.0
         metrics.SHEDDING.set_function(lambda: time.monotonic() < self._shedding_until)
 
     @contextmanager
+    def working(self) -> Iterator[None]:
+        """Wraps all of a batch's steps, `scoring` among them."""
+        started, before = time.monotonic(), self._delay.seconds_worked
+        yield
+        rest = time.monotonic() - started - (self._delay.seconds_worked - before)
+        self._delay.seconds_worked += min(rest, _MAX_SECONDS_NOT_SCORING)
+
+    @contextmanager
     def scoring(self, intake: Intake) -> Iterator[bool]:
         """Wraps the scoring of a batch, and yields whether to shed it."""
-        newest = {partition: max(theirs) for partition, theirs in intake.arrivals.items()}
-        shed = self._is_late(newest, intake.comments)
+        shed = self._is_late(_newest_stamps(intake), intake.comments)
         self._announce(shed)
         started = time.monotonic()
         yield shed
-        self._delay.seconds_scoring += time.monotonic() - started
+        self._delay.seconds_worked += time.monotonic() - started
 
     def _is_late(self, stamps: dict[TopicPartition, float], comments: Sequence[Comment]) -> bool:
         if not (self._shed_after and stamps):
             return False
         if isinstance(self._shed_after, float):
             return time.time() - max(stamps.values()) > self._shed_after
-        if self._delay.advance(stamps) <= _MAX_SCORING_DELAY or not self._scorer.first_stage:
+        if self._delay.advance(stamps) <= _MAX_DELAY or not self._scorer.first_stage:
             return False
         since = max(self._started, time.time() - _LIVE_SECONDS)
         times = (comment.updated_at or comment.created_at for comment in comments)
@@ -87,3 +97,13 @@ class Shedder:
         elif 0 < self._shedding_until < time.monotonic():
             log.warning("caught up: shedding no more")
             self._shedding_until = 0.0
+
+
+def _newest_stamps(intake: Intake) -> dict[TopicPartition, float]:
+    """One from the future is left out, since it would make its partition seem to have caught up."""
+    latest = time.time() + _MAX_CLOCK_SKEW
+    return {
+        partition: max(past)
+        for partition, stamps in intake.arrivals.items()
+        if (past := [stamp for stamp in stamps if stamp <= latest])
+    }

@@ -20,20 +20,25 @@ FAST = ScriptedScorer("fast")
 
 @pytest.fixture
 def run(monkeypatch):
-    def run(arrivals, first_stage=FAST, outage=0, **env):
-        """One batch arrives at each time, and takes 1 s, or 0.05 s if shed. Returns the delays."""
+    def run(arrivals, first_stage=FAST, outage=0, storing=0, future_share=0, **env):
+        """One batch arrives at each time, and takes 1 s, or 0.05 s if shed. Returns the delays.
+
+        Redis then takes `storing` seconds, and is down for `outage` seconds in the 20th batch.
+        """
         now, chance = START, random.Random(0)
         clock = SimpleNamespace(time=lambda: now, monotonic=lambda: now)
         monkeypatch.setattr(shedding, "time", clock)
         scorer = SimpleNamespace(first_stage=first_stage, fallback=ScriptedScorer("linear"))
         shedder, delays = shedding.Shedder(settings_from(env).fallback, scorer), ([], [])
-        now += outage
-        for arrival in (START + each for each in arrivals):
+        for number, arrival in enumerate((START + each for each in arrivals), 1):
             now = max(now, arrival)
             comment = Comment("1", "", created_at=datetime.fromtimestamp(arrival, UTC))
-            intake = Intake([comment], arrivals={chance.randrange(6): [arrival]})
-            with shedder.scoring(intake) as shed:
-                now += 0.05 if shed else 1
+            stamps = [arrival, arrival + 86400] if chance.random() < future_share else [arrival]
+            intake = Intake([comment], arrivals={chance.randrange(6): stamps})
+            with shedder.working():
+                with shedder.scoring(intake) as shed:
+                    now += 0.05 if shed else 1
+                now += storing + outage * (number == 20)
             delays[shed].append(now - arrival)
         return delays
 
@@ -47,6 +52,12 @@ def test_a_raid_is_held_near_the_limit_and_the_whole_model_scores_what_it_can(ru
     whole, shed = run([*RAID, *range(700, 800, 2)])
     assert 30 < max(whole + shed) < 60
     assert len(whole) > 300 and whole[-50:] == [1] * 50
+
+
+@pytest.mark.parametrize("hindrance", [{"storing": 0.04}, {"future_share": 0.2}], ids=str)
+def test_time_spent_storing_and_timestamps_from_the_future_hide_no_raid(run, hindrance):
+    whole, shed = run(RAID, **hindrance)
+    assert max(whole + shed) < 60
 
 
 def test_catching_up_after_an_outage_sheds_nothing(run):
