@@ -14,7 +14,7 @@ from ..text.pieces import Pieces, framed_windows
 from .batching import end_to_end
 from .encoder import Encoder, Packed
 
-_BATCH_TOKENS = {"cpu": 767, "cuda": 1 << 15}
+_BATCH_TOKENS = {"cpu": 767, "cuda": 32_767}
 """On a CPU, few enough that a layer's states stay in the cache. Filler takes one more."""
 _LEAST_MULTIPLE = 8
 _LEAST_STEP = torch.tensor(1e-8)

@@ -84,6 +84,7 @@ class Epochs:
         self._recipe, self._job, self._vocabulary = recipe, job, start.vocabulary
         self._pieces = Pieces(start.pieces, start.vocabulary)
         self._teacher = scorer_for(teacher, job.device)
+        self._window = min(recipe.window, start.architecture.window)
         self._multilingual = bool(teacher.pieces)
         self._doubts = self._teacher.score(job.train.texts).max(axis=1) if recipe.draws else None
 
@@ -99,7 +100,7 @@ class Epochs:
         targets, weights = mixture.completed(rows, labels, opinions)
         texts = mixture.hardened(rows, labels, seed) if recipe.harden else rows.texts
         encoded = self._pieces.encode(self._vocabulary.without_markup(texts))
-        firsts = [framed(ids[: recipe.window - 2]) for ids in encoded]
+        firsts = [framed(ids[: self._window - 2]) for ids in encoded]
         taught = np.flatnonzero(weights.sum(axis=1))
         order = taught[
             np.argsort(np.array(list(map(len, firsts)))[taught] + draws.random(len(taught)))

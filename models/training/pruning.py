@@ -54,6 +54,8 @@ def cost(model: Model) -> float:
 
 def pruned(model: Model, network: Encoder, sample: Sequence[Packed], budget: float) -> Model:
     """Cut down to a `cost` of `budget`. `network` is `model` in floats."""
+    if cost(model) <= budget:
+        return model
     evidence = _gathered(network, _sublayers(model), sample)
     counts = {each: each.blocks(model) for each in evidence}
 

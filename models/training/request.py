@@ -132,6 +132,8 @@ def _single_stage(recipe: Recipe, request: Request, base: Model | None) -> Recip
     recipe = recipe.changed(request.settings)
     if recipe.refer or recipe.keep:
         raise ModelError("refer is a setting of the recipe two-stage, and keep of prune")
+    if recipe.encoder == "transformer":
+        raise ModelError("--set cannot make a transformer: name the recipe transformer")
     reading = {"window": recipe.window, "sentences": recipe.sentences, "markup": recipe.markup}
     if base and recipe.architecture() != replace(base.architecture, **reading):
         raise ModelError("--set cannot change the shape of the model that --from gives")
@@ -156,6 +158,10 @@ def _staged(recipe: Recipe, request: Request, base: Model | None) -> Recipe:
         raise ModelError("two-stage joins a model of words (--from) to a transformer (--teacher)")
     if recipe.keep and not (base and base.first):
         raise ModelError("prune takes a model of two stages, such as default, as --from")
+    if recipe.keep and (recipe.refer or recipe.distil != "none"):
+        raise ModelError("keep, which prunes, goes with neither refer nor distil")
+    if recipe.keep and (request.teacher or request.vectors):
+        raise ModelError("prune learns from --from alone: leave out --teacher and --vectors")
     if not (recipe.refer or recipe.keep) and base and (base.first or not base.pieces):
         raise ModelError(f"{request.base} was not made by the recipe transformer")
     if not base and not (request.teacher and len(request.vectors) == 1):

@@ -155,6 +155,16 @@ def test_pruning_takes_units_that_never_vary_and_changes_no_logit(made):
     torch.testing.assert_close(network(smaller)(batch), network(model)(batch), atol=0.02, rtol=0)
 
 
+def test_pruning_takes_a_short_window_and_may_leave_no_layer(made, tmp_path):
+    """The recipe's own window is longer than this model's."""
+    rows = [(" ".join([text] * 10), *labels) for text, *labels in comments(200, seed=9)]
+    files = [write_csv(tmp_path / "long.csv", rows), *made.files]
+    options = {"base": str(made.pruned), "settings": ["keep=0.2", "epochs=1"], "device": "cpu"}
+    fit("prune", files, tmp_path / "m", **options)
+    assert cost(read_model(tmp_path / "m")) == 0
+    assert np.isfinite(load_scorer(str(tmp_path / "m")).score(["река песня"])).all()
+
+
 def test_pruning_resumes_to_the_same_weights(made, tmp_path, monkeypatch):
     options = {"base": str(made.both), "settings": PRUNE, "device": "cpu"}
     step, calls = fit_pruned._Student.step, count()
@@ -189,10 +199,13 @@ def test_a_first_stage_from_another_model_is_refused(made, tmp_path):
         ("two-stage", {"base": "fast"}, "joins a model of words"),
         ("two-stage", {"base": "fast", "teacher": "fast"}, "joins a model of words"),
         ("prune", {"base": "fast"}, "takes a model of two stages"),
+        ("prune", {"base": "both", "teacher": "base"}, "leave out --teacher"),
+        ("prune", {"base": "both", "settings": ["distil=all"]}, "neither refer nor distil"),
+        ("default", {"settings": ["encoder=transformer"]}, "name the recipe transformer"),
         ("default", {"base": "transformer"}, "name the recipe transformer"),
     ],
 )
 def test_a_wrong_request_is_refused(made, recipe, options, message, tmp_path):
-    named = {key: str(getattr(made, options[key])) for key in options if key != "vectors"}
+    named = {key: str(getattr(made, options[key])) for key in options.keys() & {"base", "teacher"}}
     with pytest.raises(ModelError, match=message):
         fit(recipe, made.files, tmp_path / "m", **options | named)
