@@ -133,7 +133,10 @@ class Reader:
         suspects: list[tuple[bytes, str, str]] = []
         for chunk in chunks:
             text = chunk.decode()
-            if chunk.isdigit() or (chunk.isalpha() and not self._is_odd(text)):
+            if chunk.isalpha() and self._is_odd(text):
+                suspects.append((chunk, text, text))
+                continue
+            if chunk.isalpha() or chunk.isdigit():
                 self._note(chunk, text)
                 continue
             plain = text if chunk.replace(b" ", b"").isalnum() else as_words(text)
@@ -157,8 +160,6 @@ class Reader:
 
     def _may_be_disguised(self, text: str, plain: str) -> bool:
         """As a listed word. This spares most chunks the Undisguiser, which takes far longer."""
-        if text.isascii() and text.isalpha():
-            return self._is_odd(text)
         if not text.isascii():
             if not _HAS_ASCII(text) and _FOREIGN in characters([text]):
                 return bool(_STRETCHED(plain))  # Wholly in another script, and no look-alike.
