@@ -10,13 +10,14 @@ _WEIGHTS = ("model.safetensors", "model.safetensors.index.json")
 
 def load_pretrained(name: str, auto_class: str) -> tuple[Any, Any, set[str]]:
     """The model and tokenizer of `hf:REPO` or `hf:FOLDER`, and the weights that it lacks."""
+    if not (given := name.removeprefix("hf:")):
+        raise ModelError("hf: needs a repository or a folder after it, as in hf:OWNER/NAME")
     try:
         import transformers
         from transformers.utils import logging
         from transformers.utils.hub import cached_file
     except ImportError:
         raise ModelError(f"{name} needs an extra: pip install 'douse[transformers]'") from None
-    given = name.removeprefix("hf:")
     source = str(Path(given).expanduser())
     if given.startswith((".", "/", "~")) and not Path(source).is_dir():
         raise ModelError(f"cannot load {name}: there is no such folder")

@@ -106,7 +106,7 @@ def _paired(files: Sequence[Sheet]) -> tuple[dict[int, Sheet], list[Sheet]]:
         unused = (by_id or others)[0]
         raise ModelError(
             f"{unused.name} has labels but no comment_text column, and no file of texts goes with "
-            f"it; its columns are {listed(unused.columns)}"
+            f"it; its columns are {listed(unused.header)}"
         )
     return sheets, [sheet for sheet in others if sheet.find(_DIGEST)]
 
@@ -147,7 +147,7 @@ def _targets(sheet: Sheet, labels: tuple[str, ...], optional: bool = False) -> N
     if not (columns or optional):
         raise ModelError(
             f"{sheet.name} has no label column ({', '.join(LABELS)}, decision): "
-            f"name one with --field, as in decision=COLUMN; its columns are {listed(sheet.columns)}"
+            f"name one with --field, as in decision=COLUMN; its columns are {listed(sheet.header)}"
         )
     targets = np.full((len(sheet.lines), len(labels)), np.nan, np.float32)
     for label, column in columns.items():

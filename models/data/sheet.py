@@ -1,7 +1,7 @@
 """A whole file in memory, by column. Any bad row is an error."""
 
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
@@ -28,6 +28,8 @@ class Sheet:
     columns: dict[str, list[Any]]
     fields: dict[str, str] = field(default_factory=dict)
     """The columns of the id, labels and decision that do not go by usual names. "" is none."""
+    header: tuple[str, ...] = ()
+    """The file's own columns, for messages. `columns` may have more, which were worked out."""
 
     def column_of(self, name: str) -> str | None:
         return self.fields[name] if name in self.fields else self.find(*_USUAL_NAMES[name])
@@ -56,7 +58,7 @@ class Sheet:
         column = self.find(*TEXT_NAMES)
         if column is None:
             raise ModelError(
-                f"{self.name} has no comment_text column; its columns are {listed(self.columns)}"
+                f"{self.name} has no comment_text column; its columns are {listed(self.header)}"
             )
         texts = self.parsed(column, _comment_text)
         escaped = column == "Comment" and is_impermium(self.columns)
@@ -70,7 +72,7 @@ class Sheet:
         if not (column := self.column_of("decision")):
             return self
         removed = np.array(self.parsed(column, parser_for("decision", column)))
-        sheet = Sheet(self.name, self.lines, dict(self.columns), self.fields | {"decision": ""})
+        sheet = replace(self, columns=dict(self.columns), fields=self.fields | {"decision": ""})
         for label, column in ({about: ""} | self.label_columns()).items():
             # What was kept is no threat, insult or hate, though it may be swearing.
             implied = np.where((removed == 0) & (label in AIMED), 0.0, np.nan)
@@ -97,7 +99,8 @@ def read_sheet(path: Path) -> Sheet:
             table = Table(source, chain(TEXT_NAMES, *_USUAL_NAMES.values()))
             lines, rows = whole_rows(source.name, table)
     names = dict.fromkeys(chain.from_iterable(rows))
-    return Sheet(source.name, lines, {name: [row.get(name) for row in rows] for name in names})
+    columns = {name: [row.get(name) for row in rows] for name in names}
+    return Sheet(source.name, lines, columns, header=tuple(names))
 
 
 def whole_rows(name: str, records: Iterable[Record]) -> tuple[list[int], list[dict[str, Any]]]:

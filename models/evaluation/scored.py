@@ -52,7 +52,7 @@ def read_scores(path: Path, data: Labelled) -> Scored:
     if ids is None or not columns:
         raise ModelError(
             f"{sheet.name} needs an id column and a column of scores named for each label; "
-            f"its columns are {listed(sheet.columns)}"
+            f"its columns are {listed(sheet.header)}"
         )
     row_of = {id_: row for row, id_ in enumerate(ids)}
     if len(row_of) < len(ids):

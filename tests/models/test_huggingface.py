@@ -262,6 +262,11 @@ def test_a_damaged_or_missing_folder_is_refused(tmp_path):
         load(tmp_path)
 
 
+def test_no_name_is_not_the_current_folder():
+    with pytest.raises(ModelError, match="needs a repository or a folder"):
+        load("")
+
+
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(ModelError, match=r"douse\[transformers\]"):

@@ -73,7 +73,7 @@ def evaluate(
             say(f"Decisions are taken as the label {about}")
         labelled = read_labelled(sheets, by or GROUP_COLUMNS, decisions_as=about)
         if absent := [column for column in by or () if column not in labelled.groups]:
-            raise UserError(f"--by {absent[0]}: the columns are {listed(sheets[0].columns)}")
+            raise UserError(f"--by {absent[0]}: the columns are {listed(sheets[0].header)}")
         # All that can be refused comes before the slow part.
         scored = [read_scores(path, labelled) for path in scores or ()]
         if plots:

@@ -47,7 +47,8 @@ def read_dump_sheet(path: Path, fields: Mapping[str, str], more: Sequence[str] =
         cells["community"] = [dig(row, mapping["community"]) for row in rows]
     cells = {name: [dig(row, name) for row in rows] for name in columns} | cells
     named = {field: mapping.get(field, "") for field in ("id", "decision", *LABEL_NAMES)}
-    return Sheet(file.name, lines, cells, {f: c if c in cells else "" for f, c in named.items()})
+    named = {field: column if column in cells else "" for field, column in named.items()}
+    return Sheet(file.name, lines, cells, named, header=tuple(columns))
 
 
 def _text(values: dict[str, Any], is_decided: bool) -> Any:

@@ -84,7 +84,7 @@ def test_impermium_is_unescaped_once(sheet_of):
     [
         ("text,toxic\n,1\n,0\n", "is empty, in the column 'text'"),
         ("text,decision\na,kept\nb,maybe\n", "line 3: decision is 'maybe', but it must be removed"),
-        ("text,status\na,kept\n", "as in decision=COLUMN; its columns are 'text', 'status'"),
+        ("text,status\na,kept\n", "as in decision=COLUMN; its columns are 'text', 'status'$"),
         ('{"answers": [{"text": "a", "toxic": 1}]}', "pass --rows"),
     ],
 )
