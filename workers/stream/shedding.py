@@ -36,15 +36,23 @@ class OverloadDelay:
         self.seconds_worked = 0.0
         self._partitions: dict[TopicPartition, tuple[float, float, float]] = {}
         """The delay, `seconds_worked` and the timestamp, as of the partition's last batch."""
+        self._waits: dict[TopicPartition, float] = {}
+        """For those in the last batch: the work done while each waited for its turn."""
 
     def advance(self, stamps: dict[TopicPartition, float]) -> float:
-        """Takes a batch's newest timestamp in each partition, and returns the longest delay."""
-        longest, worked = 0.0, self.seconds_worked
+        """Takes a batch's newest timestamp in each partition, and returns the longest delay.
+
+        A backlog is read one partition at a time. The last wait for a turn is left out, since the
+        turn may yet make it up.
+        """
+        longest, worked, waits = 0.0, self.seconds_worked, {}
         for partition, stamp in stamps.items():
             delay, before, previous = self._partitions.get(partition, (0.0, worked, stamp))
             delay = max(0.0, delay + (worked - before) - max(0.0, stamp - previous))
             self._partitions[partition] = delay, worked, stamp
-            longest = max(longest, delay)
+            waits[partition] = self._waits.get(partition, worked - before)
+            longest = max(longest, delay - waits[partition])
+        self._waits = waits
         return longest
 
 

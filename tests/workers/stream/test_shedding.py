@@ -2,6 +2,7 @@
 
 import random
 from datetime import UTC, datetime
+from itertools import product
 from types import SimpleNamespace
 
 import pytest
@@ -63,6 +64,15 @@ def test_time_spent_storing_and_timestamps_from_the_future_hide_no_raid(run, hin
 def test_catching_up_after_an_outage_sheds_nothing(run):
     whole, shed = run([1.2 * n for n in range(20_000)], outage=3600)
     assert max(whole) > 3600 and whole[-1] == pytest.approx(1) and not shed
+
+
+@pytest.mark.parametrize(("load", "late"), [(0.5, False), (2, True)])
+def test_a_backlog_read_one_partition_at_a_time_is_late_only_if_it_grows(load, late):
+    delay, delays = shedding.OverloadDelay(), []
+    for turn, partition, batch in product(range(4), range(96), range(5)):
+        delays.append(delay.advance({partition: START + (5 * turn + batch) * 96 / load}))
+        delay.seconds_worked += 1
+    assert (max(delays) > 30) == late
 
 
 def test_a_raid_adds_little_to_the_delay_of_an_outage(run):
