@@ -29,7 +29,7 @@ STARTED = time.perf_counter()
 def agrees(name: str, texts: list[str]) -> bool:
     """Over large batches, small ones and single comments, which each take a different path."""
     # In floats, as on a CPU with no integer instructions: 8 bits would blur the comparison.
-    with patch("torch.cpu._is_vnni_supported", return_value=False):
+    with patch("torch.cpu._is_avx2_supported", return_value=False):
         expected = load_scorer(name, "cpu").score(texts)
     scorer = load_scorer(name, "cuda")
     gaps = []

@@ -13,11 +13,11 @@ from ..quantized import Quantized
 from ..text.pieces import Pieces, framed_windows
 from .batching import end_to_end
 from .encoder import Encoder, Packed
+from .int8_linear import int8_linear
 
 _BATCH_TOKENS = {"cpu": 767, "cuda": 32_767}
 """On a CPU, few enough that a layer's states stay in the cache. Filler takes one more."""
 _LEAST_MULTIPLE = 8
-_LEAST_STEP = torch.tensor(1e-8)
 
 
 class EncoderScorer(LogitScorer):
@@ -55,12 +55,11 @@ def serving_encoder(model: Model, device: torch.device) -> Encoder:
     table = _Table(_quantized(model, "table"))
     with torch.device("meta"):
         network = Encoder(model, table).eval()
-    # Without these instructions torch multiplies integers far more slowly than floats.
-    integers = device.type == "cpu" and torch.cpu._is_vnni_supported()
+    linear = int8_linear(device)
     for name, module in list(network.named_modules()):
-        if integers and name.startswith("layers.") and isinstance(module, nn.Linear):
+        if linear and name.startswith("layers.") and isinstance(module, nn.Linear):
             weight, bias = _quantized(model, f"{name}.weight"), model.floats(f"{name}.bias")
-            network.set_submodule(name, _Int8Linear(weight, bias))
+            network.set_submodule(name, linear(weight, bias))
     floats = {name: torch.from_numpy(model.floats(name)) for name, _ in network.named_parameters()}
     network.load_state_dict(floats, strict=False, assign=True)
     return network.to(device)
@@ -80,19 +79,3 @@ class _Table(nn.Module):
 
     def forward(self, ids: Tensor) -> Tensor:
         return self.values[ids] * self.scales[ids]
-
-
-class _Int8Linear(nn.Module):
-    """Each token has a scale of its own, so that no score depends on the rest of its batch."""
-
-    def __init__(self, weight: Quantized, bias: np.ndarray) -> None:
-        super().__init__()
-        self._weight = torch.from_numpy(weight.values).T.contiguous()
-        self._scales = torch.from_numpy(weight.scales[:, 0])
-        self._bias = torch.from_numpy(bias)
-
-    def forward(self, states: Tensor) -> Tensor:
-        steps = _LEAST_STEP.add(states.abs().amax(dim=1, keepdim=True), alpha=1 / 127)
-        integers = states.div(steps).round_().to(torch.int8)
-        sums = torch.ops.aten._int_mm(integers, self._weight).float().mul_(steps)
-        return torch.addcmul(self._bias, sums, self._scales, out=sums)

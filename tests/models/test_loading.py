@@ -194,7 +194,7 @@ def test_a_gpu_agrees_with_the_cpu(name):
 
 @pytest.mark.parametrize("name", RELEASED_SCORES)
 def test_a_folder_from_an_earlier_release_scores_as_it_did(name, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: False)  # Any CPU has floats.
+    monkeypatch.setattr(torch.cpu, "_is_avx2_supported", lambda: False)  # Any CPU has floats.
     texts, expected = zip(*RELEASED_SCORES[name].items(), strict=True)
     scores = load_scorer(str(RELEASED / name), "cpu").score(texts)
     np.testing.assert_allclose(scores, expected, atol=1e-4)

@@ -6,7 +6,7 @@ import torch
 
 from douse.models.explain import explain_all
 from douse.models.loading import load_scorer
-from douse.models.neural.encoder_scorer import _Int8Linear
+from douse.models.neural.int8_linear import Avx2Linear, VnniLinear
 from douse.models.quantized import Quantized
 from douse.schemas.comment import Comment
 from douse.schemas.settings import Settings
@@ -89,15 +89,20 @@ def test_a_score_does_not_depend_on_its_batch(default):
     assert default.score([]).shape == (0, 7)
 
 
-def test_torchs_private_integer_product_works_whatever_this_cpu_would_choose():
+@pytest.mark.parametrize("linear", [VnniLinear, Avx2Linear])
+def test_torchs_private_integer_products_work_whatever_this_cpu_would_choose(linear):
+    if linear is Avx2Linear and not torch.cpu._is_avx2_supported():
+        pytest.skip("this CPU has no AVX2")
     weight, states = np.random.default_rng(0).normal(size=(2, 32, 32)).astype(np.float32)
-    layer = _Int8Linear(Quantized.of(weight), np.ones(32, np.float32))
-    np.testing.assert_allclose(layer(torch.from_numpy(states)), states @ weight.T + 1, atol=0.3)
+    # The largest products that there can be, side by side.
+    weight[:2], states[:2] = [[3], [-3]], [[3], [-3]]
+    layer = linear(Quantized.of(weight), np.ones(32, np.float32))
+    np.testing.assert_allclose(layer(torch.from_numpy(states)), states @ weight.T + 1, atol=0.6)
 
 
 def test_floats_give_nearly_the_scores_of_integers(default, monkeypatch):
     """The form that a GPU, and a CPU with no integer instructions, runs."""
-    monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: False)
+    monkeypatch.setattr(torch.cpu, "_is_avx2_supported", lambda: False)
     texts = [text for pair in LANGUAGES.values() for text in pair]
     floats = load_scorer("default", "cpu").score(texts)
     np.testing.assert_allclose(floats, default.score(texts), atol=0.05)
