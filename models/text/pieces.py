@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from tokenizers import Tokenizer, models, pre_tokenizers
+from sentencepiece import SentencePieceProcessor, sentencepiece_model_pb2
 
 from .undisguise import Undisguiser
 from .vocabulary import Tokens, Vocabulary
@@ -18,13 +19,17 @@ _START, _END, _UNKNOWN = 0, 2, 3
 class Pieces:
     def __init__(self, pieces: dict[str, float], english: Vocabulary) -> None:
         """`pieces` are a unigram model's, with their log probabilities."""
-        self._tokenizer = Tokenizer(models.Unigram(list(pieces.items()), _UNKNOWN, False))
-        self._tokenizer.pre_tokenizer = pre_tokenizers.Metaspace()
+        model: Any = sentencepiece_model_pb2.ModelProto()  # pyright: ignore[reportAttributeAccessIssue]
+        for piece, score in pieces.items():
+            # Lowering leaves nothing of a lone accent, and the library refuses an empty piece.
+            model.pieces.add(piece=piece or "<EMPTY>", score=score)
+        model.pieces[_UNKNOWN].type = model.SentencePiece.UNKNOWN
+        self._tokenizer = SentencePieceProcessor.from_proto(model.SerializeToString())
         self._undisguiser = Undisguiser(english)
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
         # One at a time: a batch would start the library's own threads, on every core.
-        return [self._tokenizer.encode(text).ids for text in self._undisguiser.repaired(texts)]
+        return [self._tokenizer.encode(text) for text in self._undisguiser.repaired(texts)]
 
 
 def framed(ids: list[int]) -> list[int]:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from douse.models.quantized import Quantized, packed, unpacked
 from douse.models.text.markup import without_markup
-from douse.models.text.pieces import framed_windows
+from douse.models.text.pieces import SPECIAL, Pieces, framed_windows
 from douse.models.text.undisguise import Undisguiser
 from douse.models.text.vocabulary import MARKS, Vocabulary
 from douse.models.text.windows import passages
@@ -76,6 +76,17 @@ def test_windows_are_short_and_leave_nothing_out(count):
     found, _ = framed_windows([ids], 32)
     assert max(map(len, found)) <= 32
     assert {id_ for window in found for id_ in window[1:-1]} == set(ids)
+
+
+def test_a_text_is_cut_into_its_likeliest_pieces_and_spells_no_special_one():
+    scores = {"": -1, "▁": -2, "▁you": -3, "▁yo": -2, "u": -2, "r": -4, "<": -5, "s": -5, ">": -5}
+    pieces = dict.fromkeys(SPECIAL, 0) | scores
+    encoded = Pieces(pieces, Vocabulary([*MARKS, *WORDS], [])).encode(["Your  白痴", "<S>", ""])
+    assert [[list(pieces)[id_] for id_ in ids] for ids in encoded] == [
+        ["▁you", "r", "▁", "<UNK>"],
+        ["▁", "<", "s", ">"],
+        [],
+    ]
 
 
 def test_four_bits_are_stored_without_further_loss():
