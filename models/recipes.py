@@ -69,7 +69,7 @@ class Recipe(Architecture):
     pull_back: float = 0.3
     """How far the joined transformer moves back to the model that `--vectors` names."""
     keep: float = 0.0
-    """If not 0, `--from`'s second stage is pruned until it takes this share of its time."""
+    """If not 0, `--from`'s second stage is pruned to this share of the whole one's time."""
 
     def changed(self, assignments: Iterable[str]) -> "Recipe":
         """A copy with each `name=value` applied."""

@@ -7,6 +7,12 @@ import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from .precision import fast_precision
+
+_MOMENTUM = 0.9
+_NEWTON_SCHULZ, _NEWTON_SCHULZ_STEPS = (3.4445, -4.775, 2.0315), 5
+_ADAM_RMS = 0.2
+
 
 class Optimizers:
     def __init__(self, network: nn.Module, rates: dict[Optimizer, float]) -> None:
@@ -43,3 +49,33 @@ class Optimizers:
         for part, state in zip(self._parts, saved.pop("parts"), strict=True):
             part.load_state_dict(state)
         return saved
+
+
+class Muon(Optimizer):
+    """Momentum, made orthogonal (Jordan et al.), in steps of Adam's size. torch's own always works
+    in 16 bits, which is 40 times slower on a CPU that lacks them."""
+
+    def __init__(self, matrices: list[nn.Parameter]) -> None:
+        super().__init__([{"params": matrices}], {"lr": 0.0})
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
+        (group,) = self.param_groups
+        for matrix in group["params"]:
+            momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
+            update = matrix.grad.lerp(momentum.lerp_(matrix.grad, 1 - _MOMENTUM), _MOMENTUM)
+            with fast_precision(matrix.device):
+                update = _orthogonal(update)
+            matrix.sub_(update, alpha=group["lr"] * _ADAM_RMS * max(matrix.shape) ** 0.5)
+
+
+def _orthogonal(matrix: Tensor) -> Tensor:
+    if len(matrix) > len(matrix.T):
+        return _orthogonal(matrix.T).T
+    linear, cubic, quintic = _NEWTON_SCHULZ
+    matrix = matrix / matrix.norm().clamp(min=1e-7)
+    for _ in range(_NEWTON_SCHULZ_STEPS):
+        gram = matrix @ matrix.T
+        factor = torch.addmm(gram, gram, gram, beta=cubic, alpha=quintic)
+        matrix = torch.addmm(matrix, factor, matrix, beta=linear)
+    return matrix
