@@ -69,7 +69,7 @@ class Recipe(Architecture):
     pull_back: float = 0.3
     """How far the joined transformer moves back to the model that `--vectors` names."""
     keep: float = 0.0
-    """If not 0, `--from`'s second stage is pruned to this share of the whole one's time."""
+    """If not 0, `--from`'s second stage is pruned until it takes this share of its time."""
 
     def changed(self, assignments: Iterable[str]) -> "Recipe":
         """A copy with each `name=value` applied."""
@@ -135,7 +135,7 @@ RECIPES = {
     ),
     "linear-attack": replace(_TFIDF, markup=True, distil="attack", extra_weight=0.9),
     "two-stage": Recipe(refer=0.5, extra_weight=0.5),
-    "prune": replace(_TRANSFORMER, keep=0.33, epochs=3, batch=96, learning_rate=3e-4, draws=25),
+    "prune": replace(_TRANSFORMER, keep=0.42, batch=96, learning_rate=3e-4, draws=9),
     "wide": _WIDE,
     "wide-dilated": _WIDE_DILATED,
     # Bhattarai, 2018

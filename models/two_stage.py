@@ -24,7 +24,7 @@ _CONFIDENT, _CONFIDENCE_SLOPE = 1.5, 5
 PASSAGE_LENGTH = 420
 """In characters. Training cuts its texts to the same length."""
 _ENGLISH_PASSAGE_LENGTH = 160
-"""The first stage can tell where the doubt lies, and the rest of the text adds nothing."""
+"""The first stage can tell where the doubt lies, and the rest of the text adds little."""
 _RAMP = 0.4
 """Referral rises from 0 to 1 over this many logits, so that a rounding error cannot flip it."""
 _PLAINLY_HARMFUL, _UNDER_ANY_BLOCK = 1.0, 0.38

@@ -11,12 +11,11 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 from torch.nn.functional import mse_loss, normalize, pad
 
-from ..folder import Model, read_model
-from ..loading import find_device, model_folder
+from ..folder import Model
+from ..loading import find_device
 from ..neural.encoder import Encoder, Packed
 from ..neural.encoder_scorer import serving_encoder
 from ..recipes import Recipe
-from ..scorer import ModelError
 from .fit_encoder import RUN, Batch, Epochs, run_epochs
 from .job import Job
 from .optimizers import Muon, Optimizers
@@ -32,20 +31,16 @@ _SWAPPABLE, _NEIGHBOURS = 30_000, 16
 _MULTIPLE, _TEACHER_MULTIPLE = 128, 16
 
 
-def fit_pruned(recipe: Recipe, job: Job, start: Model) -> Model:
+def fit_pruned(recipe: Recipe, job: Job, whole: Model) -> Model:
     """Carries on from its checkpoints. The token table is left as it is."""
-    assert start.first
-    whole = read_model(model_folder(job.teacher)) if job.teacher else start
-    if whole.pieces != start.pieces or whole.labels != start.labels:
-        raise ModelError(f"{start.name} was not pruned from {whole.name}")
-    device, epochs = find_device(job.device), Epochs(recipe, job, start, start.first)
+    assert whole.first
+    device, epochs = find_device(job.device), Epochs(recipe, job, whole, whole.first)
     teacher, spare = serving_encoder(whole, device), epochs.batches(recipe.epochs)
     neighbours = _nearest_pieces(whole, spare)
     remaining = cycle(_swapped(spare, neighbours, [job.seed, recipe.epochs]))
-    student = _Student(start, teacher, recipe)
-    left = max(recipe.keep, cost(start) / (cost(whole) or 1))
-    rounds = int(np.ceil(np.log(recipe.keep / left) / np.log(_KEPT_EACH_ROUND)))
-    for done, share in enumerate(np.geomspace(left, recipe.keep, rounds + 1)[1:]):
+    student = _Student(whole, teacher, recipe)
+    rounds = int(np.ceil(np.log(recipe.keep) / np.log(_KEPT_EACH_ROUND)))
+    for done, share in enumerate(np.geomspace(1, recipe.keep, rounds + 1)[1:]):
         job.say(f"Pruning to {share:.0%} of the time")
         sample = [Packed.of(b[0], _MULTIPLE, device) for b in islice(remaining, _SAMPLE_BATCHES)]
         smaller = pruned(student.model(), student.network, sample, share * cost(whole))

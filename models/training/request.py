@@ -160,8 +160,8 @@ def _staged(recipe: Recipe, request: Request, base: Model | None) -> Recipe:
         raise ModelError("prune takes a model of two stages, such as default, as --from")
     if recipe.keep and (recipe.refer or recipe.distil != "none"):
         raise ModelError("keep, which prunes, goes with neither refer nor distil")
-    if recipe.keep and request.vectors:
-        raise ModelError("prune keeps --from's token vectors: leave out --vectors")
+    if recipe.keep and (request.teacher or request.vectors):
+        raise ModelError("prune learns from --from alone: leave out --teacher and --vectors")
     if not (recipe.refer or recipe.keep) and base and (base.first or not base.pieces):
         raise ModelError(f"{request.base} was not made by the recipe transformer")
     if not base and not (request.teacher and len(request.vectors) == 1):

@@ -165,14 +165,6 @@ def test_pruning_takes_a_short_window_and_may_leave_no_layer(made, tmp_path):
     assert np.isfinite(load_scorer(str(tmp_path / "m")).score(["река песня"])).all()
 
 
-def test_a_further_round_with_the_whole_model_as_teacher_prunes_no_more(made, tmp_path):
-    options = {"base": str(made.pruned), "teacher": str(made.both), "settings": PRUNE}
-    further = fit("prune", made.files, tmp_path / "m", **options).model
-    earlier = read_model(made.pruned)
-    assert cost(further) == cost(earlier)
-    assert (further.weights["norm.bias"] != earlier.weights["norm.bias"]).any()
-
-
 def test_pruning_resumes_to_the_same_weights(made, tmp_path, monkeypatch):
     options = {"base": str(made.both), "settings": PRUNE, "device": "cpu"}
     step, calls = fit_pruned._Student.step, count()
@@ -207,7 +199,7 @@ def test_a_first_stage_from_another_model_is_refused(made, tmp_path):
         ("two-stage", {"base": "fast"}, "joins a model of words"),
         ("two-stage", {"base": "fast", "teacher": "fast"}, "joins a model of words"),
         ("prune", {"base": "fast"}, "takes a model of two stages"),
-        ("prune", {"base": "both", "teacher": "base"}, "was not pruned from"),
+        ("prune", {"base": "both", "teacher": "base"}, "leave out --teacher"),
         ("prune", {"base": "both", "settings": ["distil=all"]}, "neither refer nor distil"),
         ("default", {"settings": ["encoder=transformer"]}, "name the recipe transformer"),
         ("default", {"base": "transformer"}, "name the recipe transformer"),
