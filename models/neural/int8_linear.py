@@ -9,7 +9,7 @@ from ..quantized import Quantized
 
 _LEAST_STEP = torch.tensor(1e-8)
 _ZERO_POINT = 128
-_ROUNDED_ZERO_POINT = torch.tensor(_ZERO_POINT + 0.5)
+_SIGN_BIT = torch.tensor(_ZERO_POINT, dtype=torch.uint8)
 
 
 class VnniLinear(nn.Module):
@@ -20,8 +20,7 @@ class VnniLinear(nn.Module):
         self._bias = torch.from_numpy(bias)
 
     def forward(self, states: Tensor) -> Tensor:
-        steps = _steps(states)
-        integers = states.div(steps).round_().to(torch.int8)
+        integers, steps = _quantized(states)
         sums = torch.ops.aten._int_mm(integers, self._weight).float().mul_(steps)
         return torch.addcmul(self._bias, sums, self._scales, out=sums)
 
@@ -37,10 +36,10 @@ class Avx2Linear(nn.Module):
         self._bias = torch.from_numpy(bias)
 
     def forward(self, states: Tensor) -> Tensor:
-        steps = _steps(states)
-        integers = torch.addcdiv(_ROUNDED_ZERO_POINT, states, steps).to(torch.uint8)
+        integers, steps = _quantized(states)
+        unsigned = integers.view(torch.uint8).bitwise_xor_(_SIGN_BIT)
         sums = torch.ops.onednn.qlinear_pointwise.default(
-            integers, 1.0, _ZERO_POINT, *self._weight, None, 1.0, 0, torch.float32, "none", [], ""
+            unsigned, 1.0, _ZERO_POINT, *self._weight, None, 1.0, 0, torch.float32, "none", [], ""
         )
         return torch.addcmul(self._bias, sums, steps, out=sums)
 
@@ -52,5 +51,6 @@ def int8_linear(device: torch.device) -> type[VnniLinear | Avx2Linear] | None:
     return VnniLinear if torch.cpu._is_vnni_supported() else Avx2Linear
 
 
-def _steps(states: Tensor) -> Tensor:
-    return _LEAST_STEP.add(states.abs().amax(dim=1, keepdim=True), alpha=1 / 127)
+def _quantized(states: Tensor) -> tuple[Tensor, Tensor]:
+    steps = _LEAST_STEP.add(states.abs().amax(dim=1, keepdim=True), alpha=1 / 127)
+    return states.div(steps).round_().to(torch.int8), steps
