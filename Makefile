@@ -56,7 +56,7 @@ pins:
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("douse needs Python 3.11 or newer: make PYTHON=...")'
-	$(if $(shell command -v uv),uv venv --python $(PYTHON),$(PYTHON) -m venv) $(VENV)
+	$(if $(shell command -v uv),uv venv --seed --python $(PYTHON),$(PYTHON) -m venv) $(VENV)
 
 # The next step keeps this torch, since X+cpu meets a pin of X, and adds what it depends on.
 $(VENV)/.torch: constraints.txt | $(BIN)/python

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from string import ascii_lowercase
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,6 +33,7 @@ class LogitScorer(ABC):
     def plain_logits(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """For one or more texts whose markup has been removed."""
 
-    @abstractmethod
     def warm_up(self) -> None:
         """Builds the tables and kernels that small batches would otherwise wait for, once each."""
+        self.score([f"{letter}qzxw" for letter in ascii_lowercase])
+        self.score([f"q{'*' * size}q" for size in range(1, 16)])

@@ -64,6 +64,7 @@ class TwoStageScorer(LogitScorer):
         return np.concatenate([self.stages(chunk).mixed() for chunk in chunks])
 
     def warm_up(self) -> None:
+        super().warm_up()
         self._first.warm_up()
         self._second.warm_up()
 

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from string import ascii_lowercase
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,8 +43,7 @@ class WindowedScorer(LogitScorer):
         return np.maximum.reduceat(logits, concatenated_indices(firsts, sizes))
 
     def warm_up(self) -> None:
-        self.score([f"{letter}qzxw" for letter in ascii_lowercase])
-        self.score([f"q{'*' * size}q" for size in range(1, 16)])
+        super().warm_up()
         for words in (*range(1, 16), *range(15, 64, 4), *range(63, 256, 16)):
             for rows in range(1, 5):
                 self.score(["idiot " * words] * rows)

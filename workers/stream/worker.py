@@ -31,8 +31,8 @@ _STOP_SECONDS = 9.0
 _SILENCE_SECONDS = 120.0
 _TYPICAL_LENGTH = 300
 _TYPICAL_RECORD_BYTES = 750
-_BATCH_SECONDS = 2.0
-"""If every comment is suspect. A stop waits five for the batch in hand."""
+_BATCH_SECONDS = 4.0
+"""If every sentence is abusive. A stop waits five for the batch in hand."""
 _MAX_BATCH_BYTES = 2**22
 
 
