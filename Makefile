@@ -48,6 +48,7 @@ bench: $(VENV)/.installed-bench
 	$(BIN)/python benchmarks/replay.py rate $(REDDIT)
 	$(BIN)/python benchmarks/replay.py cores $(TRAIN)
 	$(BIN)/python benchmarks/replay.py memory --model linear
+	$(BIN)/python benchmarks/desk.py
 	$(BIN)/python benchmarks/commands.py $(TRAIN)
 
 pins:

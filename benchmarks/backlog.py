@@ -19,6 +19,8 @@ from support.servers import KafkaServer, RedisServer
 
 BACKLOG = 1_000_000
 MARKS = (100_000, 300_000, 600_000, 950_000)
+STEP = 10_000
+"""A wait gives up after two minutes, so each is for a few comments."""
 
 
 def main() -> None:
@@ -38,10 +40,11 @@ def main() -> None:
     ):
         deployment.create_topics().produce(islice(repeated, BACKLOG))
         worker = deployment.start_worker().wait_until_ready()
-        for mark in MARKS:
-            worker.wait_for(lambda mark=mark: worker.metric("douse_comments_total") >= mark, mark)
-            memory = psutil.Process(worker.process.pid).memory_info().rss
-            print(f"after {mark:9,} comments: {memory / 1e6:.0f} MB")
+        for due in range(STEP, MARKS[-1] + 1, STEP):
+            worker.wait_for(lambda due=due: worker.metric("douse_comments_total") >= due, due)
+            if due in MARKS:
+                memory = psutil.Process(worker.process.pid).memory_info().rss
+                print(f"after {due:9,} comments: {memory / 1e6:.0f} MB")
         started = time.perf_counter()
         code = worker.stop()
         print(f"SIGTERM in mid-backlog: exit code {code} in {time.perf_counter() - started:.2f} s")
