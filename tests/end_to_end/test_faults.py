@@ -105,6 +105,17 @@ def test_a_slow_batch_does_not_cost_the_worker_its_place(deployment):
     assert worker.log.count("joined the group") == 1
 
 
+def test_a_batch_that_outlasts_a_rebalance_is_published_once(deployment):
+    first = deployment.start_worker(SCRIPTED_WORKER, DOUSE_FALLBACK__DEADLINE="120s")
+    first.wait_until_ready()
+    (pause := deployment.folder / "pause").touch()
+    deployment.produce(comments := traffic(1000))
+    first.wait_for(lambda: not pause.exists(), "a batch")
+    deployment.start_worker(SCRIPTED_WORKER).wait_until_ready()
+    (deployment.folder / "resume").touch()
+    assert assert_accounted_for(deployment, comments)["verdicts repeated"] == 0
+
+
 def test_workers_wait_for_redis_through_a_rebalance(apache_kafka, own_redis, tmp_path):
     comments = traffic(2000)
     with Deployment(apache_kafka, own_redis.url, tmp_path) as deployment:

@@ -1,9 +1,10 @@
 """A scorer whose scores and faults a test dictates. Run as a module, it is a worker that uses it.
 
 A text that holds `insult=0.95` scores that. A fault happens once for each time that a file of its
-name is made in the worker's folder: `raise`, `hang`, `nan`, `slow`, `die-after-redis`. While
-there is a file `raise-in-both`, the fallback raises too. `DOUSE_MODEL=two-stage` is slow over
-suspect texts, and its worker sheds after one second.
+name is made in the worker's folder: `raise`, `hang`, `nan`, `slow`, `die-after-redis`, and
+`pause`, which lasts until there is a file `resume`. While there is a file `raise-in-both`, the
+fallback raises too. `DOUSE_MODEL=two-stage` is slow over suspect texts, and its worker sheds after
+one second.
 """
 
 import os
@@ -79,6 +80,9 @@ class _FaultyScorer(ScriptedScorer):
                 raise RuntimeError(texts[0])
             if _fires("nan"):
                 return super().score(texts) * np.nan
+            if _fires("pause"):
+                while not _fires("resume"):
+                    time.sleep(0.05)
             time.sleep(3600 * _fires("hang") + 6 * _fires("slow"))
         return super().score(texts)
 

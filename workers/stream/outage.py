@@ -15,7 +15,7 @@ _REMIND_SECONDS = 30.0
 
 
 class Abandoned(Exception):
-    """A rebalance or a stop took the batch back while it waited."""
+    """A rebalance or a stop took the batch back before it was done."""
 
 
 class RegistryUnavailable(Exception):

@@ -18,7 +18,7 @@ from .dead_letters import DeadLetterLimit, truncate
 from .history_writer import HistoryWriter
 from .intake import Intake, RecordSorter
 from .offsets import Batch
-from .outage import Outage, RegistryUnavailable
+from .outage import Abandoned, Outage, RegistryUnavailable
 from .producer import BatchProducer
 from .shedding import Shedder
 
@@ -67,6 +67,8 @@ class Pipeline:
                 break
             except RegistryUnavailable as error:
                 await self._registry.wait(batch, str(error))
+        if batch.abandoned:
+            raise Abandoned  # Whoever fetches it again publishes it.
         verdicts = self._moderator.verdicts(assessments)
         with metrics.STAGE_SECONDS.labels("publish").time():
             await self._publish(batch, verdicts, escalations, intake)

@@ -32,7 +32,7 @@ _SILENCE_SECONDS = 120.0
 _TYPICAL_LENGTH = 300
 _TYPICAL_RECORD_BYTES = 750
 _BATCH_SECONDS = 4.0
-"""If every sentence is abusive. A stop waits five for the batch in hand."""
+"""If all are abusive and of typical length. A stop or a rebalance waits five for a batch."""
 _MAX_BATCH_BYTES = 2**22
 
 
