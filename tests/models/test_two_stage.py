@@ -1,5 +1,9 @@
 """The shipped `default`: what its two stages do together."""
 
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -100,6 +104,12 @@ def test_torchs_private_integer_products_work_whatever_this_cpu_would_choose(lin
     np.testing.assert_allclose(layer(torch.from_numpy(states)), states @ weight.T + 1, atol=0.6)
 
 
+def test_integer_products_do_not_overflow_on_avx2_alone():
+    """oneDNN uses VNNI where there is some, unless it is told not to before it starts."""
+    command = [sys.executable, "-m", "pytest", __file__, "-k", "Avx2Linear"]
+    subprocess.run(command, env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}, check=True)
+
+
 def test_floats_give_nearly_the_scores_of_integers(default, monkeypatch):
     """The form that a GPU, and a CPU with no integer instructions, runs."""
     monkeypatch.setattr(torch.cpu, "_is_avx2_supported", lambda: False)
@@ -143,6 +153,14 @@ def test_a_plain_threat_is_blocked_and_earns_a_threats_points(model):
     moderator = Moderator(Settings(model=model), LocalStore())
     (verdict,), _ = moderator.moderate([Comment(id="1", text=THREAT, author_id="ann")])
     assert (verdict["action"], verdict["author"]["points"]) == ("block", 4)
+
+
+def test_talk_of_games_is_left_to_a_moderator():
+    texts = [
+        "I will kill you in Fortnite tonight",
+        "im going to stab you with the knife next round",
+    ]
+    assert "block" not in [verdict["action"] for verdict in verdicts(texts)]
 
 
 def test_default_sheds_to_fast():
