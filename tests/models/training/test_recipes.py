@@ -13,7 +13,7 @@ from douse.schemas.settings import Settings
 from douse.workers.core.moderator import Moderator
 from support.tiny_set import SMALL_NETWORK, comments, fit, write_csv, write_vectors
 
-STAGES = ("transformer", "fast", "linear-attack", "two-stage")
+STAGES = ("transformer", "fast", "linear-attack", "two-stage", "prune")
 TEXTS, INSULT, THREAT = zip(*comments(200, seed=1), strict=True)
 
 
