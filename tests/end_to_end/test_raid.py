@@ -25,14 +25,16 @@ def test_a_raid_is_shed_and_says_so_but_a_backlog_and_an_import_are_not(deployme
     assert worker.metric("douse_shedding") == 0 and "shedding" not in worker.log
 
     last = [{"id": "clean", "text": "fine"}, {"id": "german", "text": GERMAN}]
-    deployment.produce([*abuse("raid", 4000), *last], partition=0)
+    # All at one instant, so that no count depends on how quickly this process can produce.
+    now = int(time.time() * 1000)
+    deployment.produce([*abuse("raid", 4000), *last], partition=0, timestamp=now)
     verdicts = {v["id"]: v for v in deployment.read("results", 4702) if "raid" in v["id"]}
     assert {(v["model"], v["action"], *v["degraded"]) for v in verdicts.values()} == {
         ("two-stage@00000000", "block"),
         ("fast@00000000", "block", "model"),
     }
     ahead_of_the_clean_one = sum(not v["degraded"] for v in verdicts.values())
-    assert ahead_of_the_clean_one < 600
+    assert ahead_of_the_clean_one <= 220  # A second's work, and the batch that passes it.
     verdicts = {v["id"]: v for v in deployment.read("results")}
     assert verdicts["clean"]["action"] == "allow"
     assert verdicts["german"]["action"] == "review"

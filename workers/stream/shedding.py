@@ -50,7 +50,8 @@ class OverloadDelay:
             delay, before, previous = self._partitions.get(partition, (0.0, worked, stamp))
             delay = max(0.0, delay + (worked - before) - max(0.0, stamp - previous))
             self._partitions[partition] = delay, worked, stamp
-            waits[partition] = self._waits.get(partition, worked - before)
+            # A wait that was made up, or that held no comment back, excuses no later delay.
+            waits[partition] = min(delay, self._waits.get(partition, worked - before))
             longest = max(longest, delay - waits[partition])
         self._waits = waits
         return longest

@@ -75,6 +75,20 @@ def test_a_backlog_read_one_partition_at_a_time_is_late_only_if_it_grows(load, l
     assert (max(delays) > 30) == late
 
 
+@pytest.mark.parametrize("catches_up", [False, True], ids=["quiet", "caught up"])
+def test_a_raid_on_one_partition_is_late_however_long_that_once_waited(catches_up):
+    delay = shedding.OverloadDelay()
+    delay.advance({0: START})
+    for second in range(1000):
+        assert delay.advance({1: START + second}) == 0
+        delay.seconds_worked += 1
+    for stamp in range(START + 100, START + 1000, 100) if catches_up else ():
+        assert delay.advance({0: stamp}) == 0
+    for second in range(60):
+        assert delay.advance({0: START + 1000}) == second
+        delay.seconds_worked += 1
+
+
 def test_a_raid_adds_little_to_the_delay_of_an_outage(run):
     whole, shed = run(RAID, outage=100)
     assert max(whole + shed) < 160
