@@ -24,6 +24,9 @@ from .hyperparameters import search
 from .job import Job
 
 _FINE_TUNING_PACE = 0.25
+_ROW_SETTINGS = ("validation", "extra_weight")
+_EPOCH_SETTINGS = ("epochs", "batch", "learning_rate", "draws", "round", "harden", "window")
+_SHAPE_SETTINGS = ("vocabulary", "width", "hidden", "layers", "markup")
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ def _recipe_and_base(request: Request, base: Model | None) -> tuple[Recipe, Mode
     """Joining and distilling start from a two-stage model's first stage. Fine-tuning takes both."""
     recipe, first = find_recipe(request.recipe), base and (base.first or base)
     if recipe.encoder == "transformer" or recipe.refer:
-        recipe = _staged(recipe.changed(request.settings), request, base)
+        recipe = _staged(recipe, request, base)
     else:
         recipe = _single_stage(recipe, request, first)
     return recipe, first if recipe.refer or recipe.distil != "none" else base
@@ -158,8 +161,6 @@ def _staged(recipe: Recipe, request: Request, base: Model | None) -> Recipe:
         raise ModelError("two-stage joins a model of words (--from) to a transformer (--teacher)")
     if recipe.keep and not (base and base.first):
         raise ModelError("prune takes a model of two stages, such as default, as --from")
-    if recipe.keep and (recipe.refer or recipe.distil != "none"):
-        raise ModelError("keep, which prunes, goes with neither refer nor distil")
     if recipe.keep and (request.teacher or request.vectors):
         raise ModelError("prune learns from --from alone: leave out --teacher and --vectors")
     if not (recipe.refer or recipe.keep) and base and (base.first or not base.pieces):
@@ -168,7 +169,19 @@ def _staged(recipe: Recipe, request: Request, base: Model | None) -> Recipe:
         raise ModelError("transformer needs --from, or else --vectors hf:REPO and a --teacher")
     if request.teacher and request.teacher.startswith("hf:"):
         raise ModelError(f"{request.recipe} takes one of douse's own models as its --teacher")
-    return recipe
+    changed, used = recipe.changed(request.settings), _settings_used(recipe, base)
+    for name, value in asdict(changed).items():
+        if name not in used and value != getattr(recipe, name):
+            raise ModelError(f"--set {name} would do nothing here: only {', '.join(used)} apply")
+    return changed
+
+
+def _settings_used(staged: Recipe, base: Model | None) -> tuple[str, ...]:
+    if staged.refer:
+        return ("refer", "refer_attack", "pull_back", *_ROW_SETTINGS)
+    if staged.keep:
+        return ("keep", *_EPOCH_SETTINGS, *_ROW_SETTINGS)
+    return (*(() if base else _SHAPE_SETTINGS), "table_rate", *_EPOCH_SETTINGS, *_ROW_SETTINGS)
 
 
 def _read(
