@@ -55,8 +55,11 @@ def harm_thresholds(
     deserved = np.where(np.isnan(attack), rows.abusive(), attack)
     as_measured = {"attack", "threat"} & review.keys() if linear else {"attack"}
     least = _LEAST_LINEAR_ATTACK_BLOCK if linear else _LEAST_ATTACK_BLOCK
-    choices: dict[str, Sequence[float]] = dict.fromkeys(harms, _HARM_BLOCK_CHOICES)
-    choices["attack"] = tuple(choice for choice in _HARM_BLOCK_CHOICES if choice >= least)
+    # Not `threat`: talk of games scores as high, and held-out rows have too little of it to tell.
+    choices = {
+        "identity_hate": _HARM_BLOCK_CHOICES,
+        "attack": [choice for choice in _HARM_BLOCK_CHOICES if choice >= least],
+    }
     return {
         "review": {
             label: review[label]

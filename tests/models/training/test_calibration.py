@@ -49,7 +49,9 @@ def test_with_attack_swearing_has_no_rule_and_an_arguable_attack_is_not_blocked(
     logits, targets = (np.repeat(each, 50, axis=0) for each in zip(*kinds, strict=True))
     thresholds = harm_thresholds(logits, rows(targets), labels)
     assert list(thresholds["review"]) == ["threat", "attack"]
-    assert thresholds["block"] == {"threat": 0.6, "attack": 0.9}
+    assert thresholds["block"] == {"attack": 0.9}
+    as_hate = harm_thresholds(logits, rows(targets), ["toxic", "identity_hate", "attack"])
+    assert as_hate["block"] == {"identity_hate": 0.6, "attack": 0.9}
     targets[:, 2] = nan
     assert harm_thresholds(logits, rows(targets), labels) is None
 
