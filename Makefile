@@ -15,9 +15,10 @@ install: $(VENV)/.installed$(EXTRAS:%=-%)
 demo: $(VENV)/.installed
 	$(BIN)/douse demo
 
-# Many tests wait on a broker or a timeout, so three at once suit even two cores.
+# Many tests wait on a broker or a timeout, so three at once suit even two cores. In the files'
+# own order, the long end-to-end tests start early.
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 quick: $(VENV)/.installed-dev
 	$(BIN)/pytest -m "not slow" tests/schemas tests/models/text tests/workers/core tests/workers/stream \

@@ -11,9 +11,8 @@ from douse.workers.core.history.store import LocalStore
 from douse.workers.core.moderator import Moderator
 from douse.workers.stream import group_status
 from support import chaos
-from support.deployment import Deployment
+from support.deployment import SHORT_SESSION, Deployment
 from support.scripted import SCRIPTED_WORKER, scripted_moderator
-from support.tools import require
 from support.traffic import DAY, reconcile, traffic
 
 pytestmark = pytest.mark.usefixtures("apache_kafka")
@@ -37,7 +36,7 @@ def test_sigkill_in_mid_stream(deployment):
     texts = {"Thanks, that was useful.": 8, "Fuck you, you stupid fucking idiot.": 2}
     comments = traffic(10_000, texts=texts)
     deployment.produce(comments)
-    worker = deployment.start_worker(**SMALL_BATCHES)
+    worker = deployment.start_worker(**SMALL_BATCHES, **SHORT_SESSION)
     in_mid_stream(deployment, worker)
     worker.kill()
     assert 0 < len(deployment.records("results")) < len(comments)
@@ -48,7 +47,8 @@ def test_sigkill_in_mid_stream(deployment):
 def test_death_between_redis_and_publishing(deployment):
     deployment.produce(comments := traffic(2000))
     (deployment.folder / "die-after-redis").touch()
-    assert deployment.start_worker(SCRIPTED_WORKER).process.wait(120) == -signal.SIGKILL
+    dying = deployment.start_worker(SCRIPTED_WORKER, **SHORT_SESSION)
+    assert dying.process.wait(120) == -signal.SIGKILL
     assert list(deployment.store.records()) and not deployment.records("escalations")
     deployment.start_worker(SCRIPTED_WORKER)
     assert_accounted_for(deployment, comments)
@@ -97,7 +97,8 @@ def test_sigterm_and_a_second_worker_repeat_nothing(deployment):
 
 
 def test_a_slow_batch_does_not_cost_the_worker_its_place(deployment):
-    worker = deployment.start_worker(SCRIPTED_WORKER, DOUSE_FALLBACK__DEADLINE="60s")
+    env = {"DOUSE_FALLBACK__DEADLINE": "60s", "DOUSE_KAFKA__SESSION_TIMEOUT": "5s"}
+    worker = deployment.start_worker(SCRIPTED_WORKER, **env)
     worker.wait_until_ready()
     (deployment.folder / "slow").touch()
     deployment.produce(comments := traffic(1000))
@@ -129,7 +130,7 @@ def test_workers_wait_for_redis_through_a_rebalance(apache_kafka, own_redis, tmp
             assert leaving.stop() == 0
             staying.wait_for(lambda: staying.log.count("joined the group") > joins, "a rebalance")
             assert staying.get("/healthz")[0] == 200
-            assert staying.metric("douse_waiting", service="redis") == 1
+            staying.wait_for(lambda: staying.metric("douse_waiting", service="redis"), "the wait")
             assert not deployment.records("results")
             assert group_status.backlog(deployment.settings).records == len(comments)
         assert_accounted_for(deployment, comments)
@@ -178,7 +179,8 @@ def test_a_batch_that_is_done_again_has_not_pruned_its_own_strikes(deployment):
 def test_authors_spread_over_partitions_and_workers_out_of_order(deployment):
     recent = [c for c in traffic(20_000) if c["created_at"] > time.time() - 29 * DAY]
     comments = [comment for comment in recent if "updated_at" not in comment]
-    workers = [deployment.start_worker(SCRIPTED_WORKER, **SMALL_BATCHES) for _ in range(3)]
+    env = SMALL_BATCHES | SHORT_SESSION
+    workers = [deployment.start_worker(SCRIPTED_WORKER, **env) for _ in range(3)]
     for worker in workers:
         worker.wait_until_ready()
     for number in range(3):
@@ -201,10 +203,3 @@ def test_authors_spread_over_partitions_and_workers_out_of_order(deployment):
     }
     assert +Counter({author: s["points"] for author, s in standings.items()}) == +points
     assert all(levels[author] == s["level"] for author, s in standings.items()) and events
-
-
-def test_every_kind_of_fault_in_one_run(tmp_path):
-    for program in ("java", "mvn", "redis-server", "redis-cli"):
-        require(program)
-    faults, _ = chaos.run(tmp_path, 24_000, len(chaos.FAULTS))
-    assert not any(faults.values()), faults

@@ -10,7 +10,7 @@ from douse import Moderator
 from douse.schemas.wire import encode
 from douse.workers.core.history.store import LocalStore
 from douse.workers.core.rules.loading import EXAMPLE
-from support.deployment import DOUSE
+from support.deployment import DOUSE, SHORT_SESSION
 from support.door import SERVE, Door
 from support.house_rules import LINE, START, names, raid, rule, write_rules
 from support.scripted import SCRIPTED_WORKER, scripted_moderator
@@ -99,7 +99,9 @@ def test_a_worker_killed_between_redis_and_publishing(deployment):
     env = {"DOUSE_RULES": str(EXAMPLE)}
     deployment.produce(comments, key="one partition")
     (deployment.folder / "die-after-redis").touch()
-    dying = deployment.start_worker(SCRIPTED_WORKER, **env, DOUSE_KAFKA__MAX_BATCH="700")
+    dying = deployment.start_worker(
+        SCRIPTED_WORKER, **env, **SHORT_SESSION, DOUSE_KAFKA__MAX_BATCH="700"
+    )
     assert dying.process.wait(120) == -signal.SIGKILL and not deployment.records("results")
     deployment.start_worker(SCRIPTED_WORKER, **env, DOUSE_KAFKA__MAX_BATCH="50")
     undisturbed = scripted_moderator(LocalStore(), **env).moderate(comments).verdicts

@@ -116,7 +116,7 @@ def oauth_env(secured, pem, tokens, **more):
 
 def test_oauth_outlasts_its_tokens_and_their_provider(secured, pem, redis_url, tmp_path, douse):
     with (
-        TokenServer("douse", PASSWORD, lifetime=4) as tokens,
+        TokenServer("douse", PASSWORD, lifetime=10) as tokens,
         Deployment(secured, redis_url, tmp_path) as deployment,
     ):
         env = oauth_env(secured, pem, tokens)

@@ -100,7 +100,7 @@ def peak_megabytes(worker):
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs Linux's /proc")
 def test_memory_does_not_grow_with_a_compressed_backlog_of_long_records(deployment):
     """Their bulk is in a field that is not scored, which would take a minute."""
-    worker = deployment.start_worker(SCRIPTED_WORKER, DOUSE_KAFKA__SESSION_TIMEOUT="60s")
+    worker = deployment.start_worker(SCRIPTED_WORKER)
     deployment.produce([{"id": "first", "text": "A first comment, in English."}])
     deployment.drain()
     idle = peak_megabytes(worker)

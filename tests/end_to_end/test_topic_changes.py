@@ -95,8 +95,7 @@ def test_an_offset_past_the_end_goes_back_to_the_start(deployment, douse):
 
 @pytest.mark.parametrize("pause", ["redis is down", "frozen"])
 def test_a_recreated_topic_is_read_from_its_start(apache_kafka, own_redis, tmp_path, douse, pause):
-    env = {"DOUSE_KAFKA__SESSION_TIMEOUT": "30s"}
-    with Deployment(apache_kafka, own_redis.url, tmp_path, **env) as deployment:
+    with Deployment(apache_kafka, own_redis.url, tmp_path) as deployment:
         deployment.create_topics().produce(comments("old", 900))
         worker = deployment.start_worker(SCRIPTED_WORKER)
         deployment.drain()

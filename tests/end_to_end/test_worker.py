@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 from douse.schemas.escalation import Escalation
 from douse.schemas.verdict import Verdict
 from douse.workers.stream import admin, group_status
-from support.deployment import Deployment
+from support.deployment import SHORT_SESSION, Deployment
 from support.scripted import SCRIPTED_WORKER
 
 ABUSE = "You are a stupid fucking idiot and everyone hates you, you worthless moron."
@@ -142,7 +142,7 @@ def test_missing_topics_are_created(apache_kafka, redis_url, tmp_path):
 @pytest.mark.usefixtures("apache_kafka")
 def test_a_group_that_starts_at_the_end_loses_nothing_by_dying_at_once(deployment):
     deployment.produce([{"id": "old", "text": "fine"}])
-    first = deployment.start_worker(SCRIPTED_WORKER, DOUSE_KAFKA__START="latest")
+    first = deployment.start_worker(SCRIPTED_WORKER, **SHORT_SESSION, DOUSE_KAFKA__START="latest")
     first.wait_for_log("backlog of 0")
     first.kill()
     deployment.produce([{"id": "new", "text": "fine"}])

@@ -17,7 +17,7 @@ from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 from douse.workers.core.history.store import LocalStore
 from douse.workers.stream import group_status
 
-from .deployment import Deployment
+from .deployment import SHORT_SESSION, Deployment
 from .redis_nodes import RedisCluster, ask
 from .scripted import SCRIPTED_WORKER, scripted_moderator
 from .servers import KafkaCluster
@@ -110,7 +110,7 @@ class Chaos:
 
     def die_after_redis(self, feed):
         self.trigger("die-after-redis", feed)
-        time.sleep(0.2)
+        wait_for(lambda: any(w.process.poll() for w in self.workers), "a worker to die")
 
     def freeze_worker(self, feed):
         victim = self.victim()
@@ -211,6 +211,7 @@ def run(folder, count, fault_count, seed=0):
     plan = [FAULTS[number % len(FAULTS)] for number in range(fault_count)]
     rng.shuffle(plan)
     env = {
+        **SHORT_SESSION,
         "DOUSE_KAFKA__PARTITIONS": str(PARTITIONS),
         "DOUSE_KAFKA__MAX_BATCH": str(max(20, count // fault_count // 40)),
         "DOUSE_FALLBACK__DEADLINE": "8s",

@@ -23,6 +23,8 @@ from douse.workers.stream import admin, group_status
 from .tools import free_port, wait_for
 
 DOUSE = [sys.executable, "-m", "douse.workers.cli"]
+SHORT_SESSION = {"DOUSE_KAFKA__SESSION_TIMEOUT": "3s"}
+"""For a worker that is to be killed. On a busy machine, it can also cost a live one its place."""
 
 
 def process_env(variables):
@@ -97,7 +99,7 @@ class Deployment:
             "DOUSE_KAFKA__BROKERS": broker.address,
             **getattr(broker, "env", {}),
             "DOUSE_KAFKA__PARTITIONS": "3",
-            "DOUSE_KAFKA__SESSION_TIMEOUT": "3s",
+            "DOUSE_KAFKA__SESSION_TIMEOUT": "60s",
             "DOUSE_REDIS__URL": redis_url,
             "DOUSE_NAMESPACE": name,
             "DOUSE_TOPICS__COMMENTS": f"{name}.comments",

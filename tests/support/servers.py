@@ -2,6 +2,7 @@
 
 import subprocess
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
 import redis
@@ -119,7 +120,6 @@ class KafkaServer(Server):
             "auto.create.topics.enable": "false",
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
-            "broker.session.timeout.ms": 3000,
             "broker.heartbeat.interval.ms": 500,
             "log.cleaner.backoff.ms": 500,
             "offsets.topic.num.partitions": 1,
@@ -150,6 +150,7 @@ class KafkaCluster:
         config = {
             "default.replication.factor": 3,
             "min.insync.replicas": 2,
+            "broker.session.timeout.ms": 3000,
             "offsets.topic.replication.factor": 3,
             "transaction.state.log.replication.factor": 3,
             "leader.imbalance.check.interval.seconds": 5,
@@ -174,7 +175,11 @@ class KafkaCluster:
         return AdminClient({"bootstrap.servers": self.address, "log_level": 0}).list_topics(None, 5)
 
     def leader(self, topic, partition):
-        return self.nodes.get(self.metadata().topics[topic].partitions[partition].leader)
+        def elected():
+            with suppress(KafkaException, KeyError):
+                return self.nodes[self.metadata().topics[topic].partitions[partition].leader]
+
+        return wait_for(elected, f"a leader of {topic}")
 
     def wait_until_in_sync(self):
         def is_in_sync():

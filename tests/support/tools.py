@@ -1,9 +1,11 @@
 """Programs that some tests need, ports, and waiting."""
 
+import itertools
 import os
 import shutil
 import socket
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -19,9 +21,23 @@ def require(program):
     return shutil.which(program) or missing(f"needs {program}")
 
 
+def _ports():
+    """Below those that the system hands out, and in a range of each test process's own.
+
+    Seconds pass before a server binds its port, and port 0 could give it to another meanwhile.
+    """
+    first = 12_000 + 1000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]) % 20)
+    return (first + number % 1000 for number in itertools.count(os.getpid()))
+
+
+_PORTS = _ports()
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    for port in itertools.islice(_PORTS, 1000):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    raise OSError("no port is free")
 
 
 def accepts(port):

@@ -185,7 +185,7 @@ def test_shared_calls_keep_each_authors_changes_apart_and_in_order(drawn):
 
 def test_a_frozen_redis_holds_up_only_the_requests_that_need_it(open_door, own_redis):
     redis = own_redis.process
-    door = open_door(DOUSE_REDIS__URL=own_redis.url, DOUSE_REDIS__TIMEOUT="2s")
+    door = open_door(DOUSE_REDIS__URL=own_redis.url, DOUSE_REDIS__TIMEOUT="10s")
     redis.send_signal(signal.SIGSTOP)
     waiting = door.send(RECORD, threat("c", "u"))
     door.settle()

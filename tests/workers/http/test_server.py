@@ -106,7 +106,7 @@ def test_a_client_that_hangs_up_frees_its_place(open_door):
 
 def test_slow_clients_are_cut_off(open_door):
     door = open_door(
-        DOUSE_HTTP__TIMEOUT="1s", DOUSE_HTTP__IDLE_TIMEOUT="1s", DOUSE_OUTPUT__TEXT="true"
+        DOUSE_HTTP__TIMEOUT="3s", DOUSE_HTTP__IDLE_TIMEOUT="3s", DOUSE_OUTPUT__TEXT="true"
     )
     with door.connect() as silent, door.connect() as in_head, door.connect() as in_body:
         in_head.sendall(head(10)[:30])

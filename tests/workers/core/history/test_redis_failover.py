@@ -107,7 +107,7 @@ def test_a_failover_in_mid_stream_loses_no_strike_and_counts_none_twice(nodes):
 def test_a_primary_that_wakes_after_its_replacement_takes_no_strike_with_it(nodes):
     store = redis_store(nodes.url, **QUICK)
     moderator = scripted_moderator(store)
-    moderator.moderate(insults(0))
+    persistently(lambda: moderator.moderate(insults(0)))
     primary = nodes.primaries()[0]
     [replica] = nodes.replicas_of(primary)
     primary.process.send_signal(signal.SIGSTOP)
@@ -149,7 +149,7 @@ def test_a_worker_waits_out_a_failover(cluster, broker, tmp_path):
 
 def test_a_write_is_not_acknowledged_until_a_replica_has_it(sentinel):
     namespace = uuid.uuid4().hex
-    careful = Platform(redis_store(sentinel.url, namespace, **QUICK))
+    careful = Platform(redis_store(sentinel.url, namespace, DOUSE_REDIS__TIMEOUT="6s"))
     hasty = Platform(redis_store(sentinel.url, namespace, DOUSE_REDIS__REPLICAS="0"))
     [replica] = sentinel.replicas_of(sentinel.primaries()[0])
     replica.process.send_signal(signal.SIGSTOP)

@@ -214,6 +214,7 @@ def test_a_block_is_reversed_from_its_list_or_its_authors_page(door, sign_in):
     page.click(".name")
     strikes = page.locator(".strike")
     strikes.filter(has_not_text="Pardoned").first.get_by_role("button", name="Pardon").wait_for()
+    page.wait_for_load_state()
     for strike in strikes.all():
         strike.get_by_role("button", name="Pardon").click()
     wait_for(lambda: page.reload() and "0 points" in page.inner_text("h1 + p"), "the pardons")
@@ -228,6 +229,7 @@ def test_signing_in_and_out_and_being_revoked(door, sign_in):
     page.get_by_role("button", name="Sign out").click()
     for token, lands_on in (("wrong", "#problem:has-text('wrong')"), (None, "#empty")):
         page.get_by_label("Your token").fill(token or door.tokens.issue("guest"))
+        page.wait_for_load_state()
         page.keyboard.press("Enter")
         page.wait_for_selector(lands_on)
     door.tokens.revoke("guest")
@@ -242,6 +244,7 @@ def test_a_ruling_that_cannot_be_sent_does_not_stop_a_sign_out(door, sign_in):
     page.click("summary")
     page.get_by_role("button", name="Sign out").click()
     page.get_by_label("Your token").fill(door.tokens.issue("leaving"))
+    page.wait_for_load_state()
     page.unroute("**/desk/rule")
     page.keyboard.press("Enter")
     wait_for(lambda: door.feed("leaving"), "the ruling")

@@ -254,6 +254,14 @@ def test_the_public_samples_replay_whole(douse, data_dir, tmp_path):
     assert len(pq.read_table(tmp_path / "out.parquet")) == sum(a["scored"] for a in dumps)
 
 
+# A process's ru_maxrss starts from its parent's, so the parent must be a small one.
+PEAK_MEMORY = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def test_very_long_rows_are_not_held_in_memory_together(tmp_path):
     model = write_word_model(tmp_path / "words")
 
@@ -261,11 +269,9 @@ def test_very_long_rows_are_not_held_in_memory_together(tmp_path):
         with (tmp_path / "dump.jsonl").open("w") as file:
             file.writelines(f'{{"text": "{"hello " * 700_000}{n}"}}\n' for n in range(rows))
         options = ("-o", "out.parquet", "--force", "--jobs", "30", "--model", model)
-        command = [*DOUSE, "replay", "dump.jsonl", *options]
-        process = subprocess.Popen(command, env=process_env({}), cwd=tmp_path)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        assert process.returncode == 0
-        return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        command = [sys.executable, "-c", PEAK_MEMORY, *DOUSE, "replay", "dump.jsonl", *options]
+        peak = int(subprocess.check_output(command, env=process_env({}), cwd=tmp_path))
+        return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
     assert peak_megabytes(60) < peak_megabytes(15) + 60  # The extra rows are 190 MB.
 
