@@ -169,19 +169,21 @@ def _staged(recipe: Recipe, request: Request, base: Model | None) -> Recipe:
         raise ModelError("transformer needs --from, or else --vectors hf:REPO and a --teacher")
     if request.teacher and request.teacher.startswith("hf:"):
         raise ModelError(f"{request.recipe} takes one of douse's own models as its --teacher")
-    changed, used = recipe.changed(request.settings), _settings_used(recipe, base)
+    changed, used = recipe.changed(request.settings), _settings_used(recipe, request)
     for name, value in asdict(changed).items():
         if name not in used and value != getattr(recipe, name):
             raise ModelError(f"--set {name} would do nothing here: only {', '.join(used)} apply")
     return changed
 
 
-def _settings_used(staged: Recipe, base: Model | None) -> tuple[str, ...]:
+def _settings_used(staged: Recipe, request: Request) -> tuple[str, ...]:
     if staged.refer:
-        return ("refer", "refer_attack", "pull_back", *_ROW_SETTINGS)
+        pull_back = ["pull_back"] if request.vectors else []
+        return ("refer", "refer_attack", *pull_back, *_ROW_SETTINGS)
     if staged.keep:
         return ("keep", *_EPOCH_SETTINGS, *_ROW_SETTINGS)
-    return (*(() if base else _SHAPE_SETTINGS), "table_rate", *_EPOCH_SETTINGS, *_ROW_SETTINGS)
+    shape = () if request.base else _SHAPE_SETTINGS
+    return (*shape, "table_rate", *_EPOCH_SETTINGS, *_ROW_SETTINGS)
 
 
 def _read(

@@ -203,7 +203,11 @@ def test_a_first_stage_from_another_model_is_refused(made, tmp_path):
         ("prune", {"base": "both", "settings": ["distil=all"]}, "distil would do nothing"),
         ("prune", {"base": "both", "settings": ["refer_attack=0.1"]}, "refer_attack would do no"),
         ("transformer", {"base": "transformer", "settings": ["width=64"]}, "width would do no"),
-        ("two-stage", {"base": "fast", "teacher": "transformer", "settings": ["epochs=2"]}, "only"),
+        (
+            "two-stage",
+            {"base": "fast", "teacher": "transformer", "settings": ["pull_back=0.5"]},
+            "pull_back would do nothing",
+        ),
         ("default", {"settings": ["encoder=transformer"]}, "name the recipe transformer"),
         ("default", {"base": "transformer"}, "name the recipe transformer"),
     ],
