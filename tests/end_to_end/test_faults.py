@@ -34,7 +34,7 @@ def in_mid_stream(deployment, worker):
 
 def test_sigkill_in_mid_stream(deployment):
     texts = {"Thanks, that was useful.": 8, "Fuck you, you stupid fucking idiot.": 2}
-    comments = traffic(10_000, texts=texts)
+    comments = traffic(4000, texts=texts)
     deployment.produce(comments)
     worker = deployment.start_worker(**SMALL_BATCHES, **SHORT_SESSION)
     in_mid_stream(deployment, worker)

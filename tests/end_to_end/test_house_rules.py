@@ -96,12 +96,10 @@ def test_a_worker_killed_between_redis_and_publishing(deployment):
     comments = raid(size=1000)
     # Its escalation sets off the kill, in the batch that has the raid's first comments.
     comments.insert(3, comments[3] | {"id": "t", "author_id": "t", "text": "threat=0.95"})
-    env = {"DOUSE_RULES": str(EXAMPLE)}
+    env = {"DOUSE_RULES": str(EXAMPLE), **SHORT_SESSION}
     deployment.produce(comments, key="one partition")
     (deployment.folder / "die-after-redis").touch()
-    dying = deployment.start_worker(
-        SCRIPTED_WORKER, **env, **SHORT_SESSION, DOUSE_KAFKA__MAX_BATCH="700"
-    )
+    dying = deployment.start_worker(SCRIPTED_WORKER, **env, DOUSE_KAFKA__MAX_BATCH="700")
     assert dying.process.wait(120) == -signal.SIGKILL and not deployment.records("results")
     deployment.start_worker(SCRIPTED_WORKER, **env, DOUSE_KAFKA__MAX_BATCH="50")
     undisturbed = scripted_moderator(LocalStore(), **env).moderate(comments).verdicts
