@@ -16,7 +16,8 @@ demo: $(VENV)/.installed
 	$(BIN)/douse demo
 
 # Many tests wait on a broker or a timeout, so three at once suit even two cores. In the files'
-# own order, the long end-to-end tests start early.
+# own order, the long end-to-end tests start early. Torch's idle threads must not spin meanwhile.
+test: export OMP_WAIT_POLICY = PASSIVE
 test: $(VENV)/.installed-dev
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
