@@ -1,17 +1,16 @@
 """The shipped `default` gives the CPU's scores through each door, on each device."""
 
-from pathlib import Path
-
 import pytest
 import torch
 
 import douse as library
+from support.checks import CASES
 from support.deployment import Deployment
 from support.door import SERVE, Door
 from support.replays import read_lines, replayed
 
-CASES = read_lines(Path(__file__).parents[1] / "support" / "cases.jsonl")
-TEXTS = [*(case["text"] for case in CASES), "Halt den Mund, du verdammter Idiot.", "Это хорошо."]
+FOREIGN = ["Halt den Mund, du verdammter Idiot.", "Это хорошо."]
+TEXTS = [case["text"] for case in read_lines(CASES)] + FOREIGN
 COMMENTS = [{"id": str(number), "text": text} for number, text in enumerate(TEXTS)]
 CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
