@@ -97,8 +97,9 @@ def test_sigterm_and_a_second_worker_repeat_nothing(deployment):
 
 
 def test_a_slow_batch_does_not_cost_the_worker_its_place(deployment):
-    env = {"DOUSE_FALLBACK__DEADLINE": "60s", "DOUSE_KAFKA__SESSION_TIMEOUT": "5s"}
-    worker = deployment.start_worker(SCRIPTED_WORKER, **env)
+    worker = deployment.start_worker(
+        SCRIPTED_WORKER, **SHORT_SESSION, DOUSE_FALLBACK__DEADLINE="60s"
+    )
     worker.wait_until_ready()
     (deployment.folder / "slow").touch()
     deployment.produce(comments := traffic(1000))
@@ -130,7 +131,9 @@ def test_workers_wait_for_redis_through_a_rebalance(apache_kafka, own_redis, tmp
             assert leaving.stop() == 0
             staying.wait_for(lambda: staying.log.count("joined the group") > joins, "a rebalance")
             assert staying.get("/healthz")[0] == 200
-            staying.wait_for(lambda: staying.metric("douse_waiting", service="redis"), "the wait")
+            staying.wait_for(
+                lambda: staying.metric("douse_waiting", service="redis") == 1, "the wait"
+            )
             assert not deployment.records("results")
             assert group_status.backlog(deployment.settings).records == len(comments)
         assert_accounted_for(deployment, comments)

@@ -24,7 +24,7 @@ from .tools import free_port, wait_for
 
 DOUSE = [sys.executable, "-m", "douse.workers.cli"]
 SHORT_SESSION = {"DOUSE_KAFKA__SESSION_TIMEOUT": "3s"}
-"""For a worker that is to be killed. On a busy machine, it can also cost a live one its place."""
+"""Only where its expiry is tested: on a busy machine, it can cost a live worker its place."""
 
 
 def process_env(variables):

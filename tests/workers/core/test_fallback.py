@@ -61,10 +61,7 @@ def test_the_deadline_allows_for_characters_that_expand():
     guarded.seconds_per_character = 1e-5
     guarded.primary.fault = lambda scores: time.sleep(0.5) or scores
     assert not guarded.score_batch(["🫢" * 2000]).degraded
-    release = threading.Event()
-    guarded.primary.fault = lambda scores: release.wait() and scores
     assert guarded.score_batch(["a" * 2000]).degraded
-    release.set()
 
 
 def test_a_model_that_hangs_for_good_is_replaced():
